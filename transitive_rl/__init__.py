@@ -1,0 +1,1 @@
+"""Transitive RL, TD-n and Monte Carlo value learning on OGBench."""

@@ -1,0 +1,1 @@
+"""One file a method, and the networks, losses and policies that they share."""

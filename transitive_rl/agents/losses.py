@@ -1,0 +1,33 @@
+"""Value losses, as functions of arrays. Values are Q = sigmoid(logit) ≈ γ^distance."""
+
+import math
+from typing import Literal
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+
+def cross_entropy(logits: Array, targets: Array) -> Array:
+    """BCE(z, y) = −y log σ(z) − (1 − y) log σ(−z) = softplus(z) − y·z, element by element."""
+    return jax.nn.softplus(logits) - targets * logits
+
+
+def distance(values: Array, discount: float) -> Array:
+    """log_γ of a value: the number of steps that it stands for. Finite even where the value has underflowed."""
+    return jnp.log(jnp.maximum(values, jnp.finfo(values.dtype).tiny)) / math.log(discount)
+
+
+def expectile_loss(
+    logits: Array, targets: Array, *, expectile: float, discount: float, lam: float, kind: Literal["bce", "squared"]
+) -> Array:
+    """mean of w_κ · (1 + log_γ y)^(−λ) · error, where w_κ = κ if y ≥ Q and 1 − κ otherwise.
+
+    The error is BCE(z, y) or (Q − y)². `logits` is [members, batch], and `targets` broadcasts to it.
+    """
+    targets = jax.lax.stop_gradient(targets)
+    values = jax.nn.sigmoid(logits)
+    asymmetry = jnp.where(targets >= values, expectile, 1 - expectile)
+    nearness = (1 + distance(targets, discount)) ** -lam
+    error = cross_entropy(logits, targets) if kind == "bce" else (values - targets) ** 2
+    return jnp.mean(asymmetry * nearness * error)

@@ -1,0 +1,13 @@
+"""Monte Carlo: follow the recorded path all the way, and never bootstrap."""
+
+from jax import Array
+
+from transitive_rl.agents.base import Agent, Leg, Rows
+
+
+class MC(Agent):
+    def split(self, key: Array, i: Array, j: Array) -> Array:
+        return j
+
+    def target(self, leg: Leg, i: Rows, k: Rows, j: Rows) -> Array:
+        return self.discounted(i, j)

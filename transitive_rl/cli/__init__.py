@@ -1,0 +1,1 @@
+"""Command-line entry points. Hydra ends here."""

@@ -1,0 +1,90 @@
+"""`evaluate.py` and `trl-evaluate`."""
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+
+from pydantic import PositiveInt
+
+from transitive_rl.atomic import write_json
+from transitive_rl.cli.terminal import plain_errors, print_success
+from transitive_rl.config import Device, EvalConfig, Settings, UserPath, validate
+from transitive_rl.console import results
+from transitive_rl.envs.maze import read_maze
+from transitive_rl.errors import UserError
+from transitive_rl.evaluation.picture import draw_rollouts
+from transitive_rl.evaluation.video import film_episodes
+from transitive_rl.training.provenance import provenance
+from transitive_rl.training.run_directory import RunDirectory
+
+EPISODES_IF_NONE = 15
+KEYS = """keys:
+  run=DIR            the run directory
+  step=N             which checkpoint (default: the latest)
+  out=FILE.json      where to write the results (default: under DIR/evaluations)
+  device=cpu         auto, cpu, gpu or tpu
+  eval.episodes=50   for each task; also eval.seed, eval.workers, eval.parallel and eval.videos
+                     (default: as in training, without videos)
+"""
+
+
+class Request(Settings):
+    run: UserPath
+    step: PositiveInt | None = None
+    out: UserPath | None = None
+    device: Device = "auto"
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(
+        description="Evaluate a checkpoint.", epilog=KEYS, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("overrides", nargs="*", metavar="key=value")
+    pairs = (override.partition("=") for override in parser.parse_args(argv).overrides)
+    values = {key: None if value == "null" else value.strip("'\"") for key, _, value in pairs}
+    with plain_errors():
+        if "run" not in values:
+            raise UserError("say which run to evaluate: run=DIR")
+        request = validate(Request, {key: value for key, value in values.items() if not key.startswith("eval.")})
+        run = RunDirectory(Path(request.run))
+        run.read_summary()
+        trained = run.read_config().eval
+        defaults = trained.model_dump() | {
+            "episodes": trained.episodes or EPISODES_IF_NONE,
+            "videos": 0,
+            "workers": None,
+        }
+        typed = {key.removeprefix("eval."): value for key, value in values.items() if key.startswith("eval.")}
+        settings = validate(EvalConfig, defaults | typed, "eval.")
+        if settings.episodes == 0:
+            raise UserError("eval.episodes=0 leaves nothing to evaluate; give 1 or more")
+        if request.out and Path(request.out).is_dir():
+            raise UserError(f"out={request.out} is a folder; name a .json file")
+        _evaluate(request, run, settings)
+
+
+def _evaluate(request: Request, run: RunDirectory, settings: EvalConfig) -> None:
+    import jax
+
+    from transitive_rl.training.devices import find_device
+    from transitive_rl.training.stored import load_agent
+
+    device = find_device(request.device, "device")
+    with jax.default_device(device):
+        stored = load_agent(run.path, request.step)
+        name = f"step{stored.step}-seed{settings.seed}-episodes{settings.episodes}.json"
+        out = Path(request.out or run.path / "evaluations" / name)
+        out.parent.mkdir(parents=True, exist_ok=True)  # An unwritable place shows now, not after the episodes.
+        evaluation = stored.evaluate(settings)
+    config, task = stored.config, stored.config.env.task
+    context = {"run": str(run.path), "step": stored.step, "eval_seed": settings.seed, "device": device.device_kind}
+    context |= {"dataset": run.read_summary()["dataset"], "goals": config.env.goals, **provenance()}
+    write_json(out, evaluation.record(**context))
+    print_success(evaluation.metrics, settings.episodes)
+    if task.has_maze:
+        picture = out.with_name(f"{out.stem}-rollouts.png")
+        draw_rollouts(evaluation, read_maze(task), run.title(stored.step), picture)
+        results.print(f"Picture: {picture}")
+    if videos := film_episodes(evaluation, task, settings.seed, settings.videos, out.with_name(f"{out.stem}-videos")):
+        results.print(f"Videos: {videos[0].parent}")
+    results.print(f"Results: {out}")

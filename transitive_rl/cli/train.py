@@ -1,0 +1,79 @@
+"""`train.py` and `trl-train`."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib import resources
+from pathlib import Path
+
+import yaml
+
+from transitive_rl.cli.compose import CONFIGS, load_config, recipe_notes
+from transitive_rl.cli.terminal import plain_errors, print_success
+from transitive_rl.console import results
+from transitive_rl.training.train import train
+
+PATH_KEYS = ("run_dir", "sweep_dir", "data.path", "data.dir")
+EXAMPLES = """examples:
+  train.py                                    the quickstart
+  train.py env=puzzle-4x5 agent=td agent.n=25 seed=1
+  train.py env=pointmaze-large budget=laptop data.source=generated run_dir=DIR
+  train.py env.name=antmaze-giant-stitch-v0 env.goals=state
+  train.py -m agent=trl,mc seed=0,1,2
+"""
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    arguments = _parser().parse_intermixed_args(argv)
+    overrides = [_quote_path(override, arguments.multirun) for override in arguments.overrides]
+    if arguments.config_dir:
+        overrides.append(f"hydra.searchpath=[{_quote(f'file://{arguments.config_dir.expanduser().resolve()}')}]")
+    with plain_errors():
+        if arguments.cfg:
+            yaml.safe_dump(load_config(overrides).model_dump(mode="json"), sys.stdout, sort_keys=False)
+        elif arguments.multirun:
+            from transitive_rl.cli.sweep import sweep
+
+            sweep(overrides)
+        else:
+            train_one(overrides)
+
+
+def train_one(overrides: Sequence[str]) -> None:
+    config = load_config(overrides)
+    run = train(config, recipe_notes(overrides, config))
+    if config.eval.episodes:
+        print_success(run.read_rows()[-1], config.eval.episodes)
+    if run.picture_file.exists():
+        results.print(f"Picture: {run.picture_file}")
+    results.print(f"Run: {run.path}")
+
+
+def _parser() -> argparse.ArgumentParser:
+    groups = {
+        group: sorted(file.name.removesuffix(".yaml") for file in resources.files(CONFIGS).joinpath(group).iterdir())
+        for group in ("agent", "env", "budget")
+    }
+    parser = argparse.ArgumentParser(
+        description="Train an agent on OGBench, and evaluate it.",
+        epilog="".join(f"{group}= {', '.join(names)}\n" for group, names in groups.items()) + "\n" + EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("overrides", nargs="*", metavar="key=value", help="Hydra overrides")
+    parser.add_argument("-m", "--multirun", action="store_true", help="sweep over comma-separated values")
+    parser.add_argument("-c", "--cfg", choices=["job"], help="print the config with all its keys, and stop")
+    parser.add_argument("--resolve", action="store_true", help=argparse.SUPPRESS)  # Hydra's flag; --cfg always does.
+    parser.add_argument("-cd", "--config-dir", type=Path, help="a folder with your own agent/, env/ or budget/ files")
+    return parser
+
+
+def _quote_path(override: str, sweeping: bool) -> str:
+    """Hydra's grammar rejects a bare path with `~`, brackets or non-ASCII letters, and reads `007` as a number."""
+    key, _, value = override.partition("=")
+    if key not in PATH_KEYS or value in ("", "null") or value[0] in "'\"":
+        return override
+    return f"{key}={','.join(map(_quote, value.split(',') if sweeping else [value]))}"
+
+
+def _quote(text: str) -> str:
+    return "'" + text.replace("'", "\\'") + "'"

@@ -1,0 +1,4 @@
+name: trl
+label: TRL
+implementation: transitive_rl.agents.trl:TRL
+expectile: 0.7

@@ -1,0 +1,2 @@
+# @package _global_
+# The recipe as it stands.

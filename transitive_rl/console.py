@@ -1,0 +1,30 @@
+"""What people see in the terminal: notices and progress on stderr, results on stdout."""
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+# Users' paths and names are printed as they are: no markup, and no line breaks inside them.
+notices = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
+results = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+
+def say(message: str) -> None:
+    notices.print(message)
+
+
+def warn(message: str) -> None:
+    notices.print(f"warning: {message}", style="yellow")
+
+
+def progress_bar() -> Progress:
+    """A bar that vanishes when it is done, and never appears in a log file."""
+    return Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeRemainingColumn(),
+        console=notices,
+        transient=True,
+        refresh_per_second=2,
+        disable=not notices.is_terminal,
+    )

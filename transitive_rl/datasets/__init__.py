@@ -1,0 +1,1 @@
+"""From OGBench files to batches on the device. Only `sampler` and `window` import JAX."""

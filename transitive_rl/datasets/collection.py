@@ -1,0 +1,89 @@
+"""The files that make up a dataset: one `.npz`, or a folder of shards."""
+
+import hashlib
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from transitive_rl.console import warn
+from transitive_rl.datasets.npz import open_archive
+from transitive_rl.datasets.shards import KEYS, Shard, inspect_shard
+from transitive_rl.envs.catalog import TASKS
+from transitive_rl.errors import UserError
+
+SHARD_NAME = re.compile(r".*[-_](v0|\d+)|\d+")
+
+
+@dataclass(frozen=True)
+class Collection:
+    path: Path
+    shards: tuple[Shard, ...]
+    validation: Shard | None
+
+    @property
+    def rows(self) -> int:
+        return sum(shard.rows for shard in self.shards)
+
+    @property
+    def generated(self) -> bool:
+        return any(shard.stamp for shard in self.shards)
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        """What a run records. The fingerprint follows the arrays, wherever the files are."""
+        contents = [(shard.rows, *shard.checksums) for shard in self.shards]
+        return {
+            "path": str(self.path),
+            "rows": self.rows,
+            "shards": len(self.shards),
+            "generated": self.generated,
+            "fingerprint": hashlib.sha256(repr(contents).encode()).hexdigest()[:16],
+        }
+
+
+def open_collection(path: Path) -> Collection:
+    """Find the shards and check all their headers. Validation data is the first `-val.npz` twin."""
+    if not path.exists():
+        raise UserError(f"{path}: no such file or folder; give an OGBench .npz file or a folder of them")
+    shards = _folder_shards(path) if path.is_dir() else [inspect_shard(path)]
+    twins = (twin for shard in shards if (twin := validation_twin(shard.path)).is_file())
+    return Collection(path, tuple(shards), next(map(inspect_shard, twins), None))
+
+
+def validation_twin(path: Path) -> Path:
+    return path.with_name(f"{path.stem}-val.npz")
+
+
+def named_dataset(path: Path) -> str | None:
+    """The OGBench dataset that a file is named after."""
+    return next((name for name in TASKS if path.name.startswith(name)), None)
+
+
+def _folder_shards(folder: Path) -> list[Shard]:
+    files = sorted(
+        file
+        for file in folder.iterdir()
+        if file.suffix.lower() == ".npz" and not (file.name[0] == "." or file.stem.endswith("-val") or file.is_dir())
+    )
+    if len(datasets := {name: file.name for file in files if (name := named_dataset(file))}) > 1:
+        raise UserError(f"{folder}: mixes different datasets ({', '.join(datasets.values())}); give one of them")
+    shards = [inspect_shard(file) for file in files if SHARD_NAME.fullmatch(file.stem)]
+    for file in (file for file in files if not SHARD_NAME.fullmatch(file.stem)):
+        if not _holds_trajectories(file):
+            warn(f"ignoring {file}: it holds no trajectories")
+        elif (shard := inspect_shard(file)).checksums in (other.checksums for other in shards):
+            warn(f"ignoring {file}: it is a copy of another shard")
+        else:
+            shards.append(shard)
+    if not shards:
+        raise UserError(f"{folder}: has no training data; it needs .npz files that do not end in -val.npz")
+    return sorted(shards, key=lambda shard: shard.path)
+
+
+def _holds_trajectories(file: Path) -> bool:
+    with file.open("rb") as stream:
+        if stream.read(2) != b"PK":
+            return False
+    with open_archive(file) as archive:
+        return any(key in archive.members for key in KEYS)

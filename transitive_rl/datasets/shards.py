@@ -1,0 +1,114 @@
+"""One file of trajectories in OGBench's layout."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from transitive_rl.datasets.npz import Archive, open_archive
+from transitive_rl.errors import UserError
+
+KEYS = ("observations", "actions", "terminals")
+ACTION_LIMIT = 1 - 1e-5
+MAX_ROWS = 2**31 - 1  # On the device at one time: rows are indexed by int32.
+
+
+class Trajectories(NamedTuple):
+    """A shard in memory. The arrays are padded with zeros to the capacity that was asked for."""
+
+    states: np.ndarray
+    actions: np.ndarray
+    remaining: np.ndarray  # How many rows follow in the same trajectory.
+    starts: np.ndarray  # The rows that have a successor.
+    start_count: int
+    row_count: int
+
+    @property
+    def lengths(self) -> np.ndarray:
+        """Rows in each trajectory."""
+        return np.diff(np.flatnonzero(self.remaining[: self.row_count] == 0), prepend=-1)
+
+
+@dataclass(frozen=True)
+class Shard:
+    """What a file's headers say."""
+
+    path: Path
+    rows: int
+    state_size: int
+    action_size: int
+    checksums: tuple[int, ...]
+    stamp: dict[str, Any] | None  # How `datasets.generate` made it; None for any other file.
+
+    @property
+    def row_bytes(self) -> int:
+        """In memory: states, actions and two indices."""
+        return 4 * (self.state_size + self.action_size + 2)
+
+    def load(self, capacity: int | None = None) -> Trajectories:
+        capacity = capacity or self.rows
+        states = np.zeros((capacity, self.state_size), np.float32)
+        actions = np.zeros((capacity, self.action_size), np.float32)
+        with open_archive(self.path) as archive:
+            if _checksums(archive) != self.checksums:
+                raise UserError(f"{self.path}: changed while it was in use; put the original back")
+            ends = _read_ends(archive, self.rows)
+            archive.read_into("observations", states[: self.rows])
+            archive.read_into("actions", actions[: self.rows])
+        np.clip(actions, -ACTION_LIMIT, ACTION_LIMIT, out=actions)
+        trajectories = index_trajectories(states, actions, ends)
+        if not trajectories.start_count:
+            raise UserError(f"{self.path}: has no transition; `terminals` must mark only each trajectory's last row")
+        return trajectories
+
+
+def index_trajectories(states: np.ndarray, actions: np.ndarray, ends: np.ndarray) -> Trajectories:
+    """`ends` marks each trajectory's last row. The very last row ends one whether it is marked or not."""
+    rows = len(ends)
+    last_rows = np.append(np.flatnonzero(ends[:-1]), rows - 1)
+    remaining, starts = np.zeros((2, len(states)), np.int32)
+    remaining[:rows] = np.repeat(last_rows, np.diff(last_rows, prepend=-1)) - np.arange(rows)
+    start_count = rows - len(last_rows)
+    starts[:start_count] = np.flatnonzero(remaining)
+    return Trajectories(states, actions, remaining, starts, start_count, rows)
+
+
+def inspect_shard(path: Path) -> Shard:
+    """Check a file's headers, in about a millisecond."""
+    with open_archive(path) as archive:
+        if missing := [key for key in KEYS if key not in archive.members]:
+            raise UserError(f"{path}: has no `{missing[0]}`; a dataset needs the arrays {', '.join(KEYS)}")
+        states, actions, terminals = shapes = [archive.header(key).shape for key in KEYS]
+        described = ", ".join(f"{key} {shape}" for key, shape in zip(KEYS, shapes, strict=True))
+        if len(states) != 2 or len(actions) != 2 or not terminals or terminals[1:] not in [(), (1,)]:
+            raise UserError(f"{path}: has shapes {described}; they must be (rows, state), (rows, action) and (rows,)")
+        if not states[0] == actions[0] == terminals[0]:
+            raise UserError(f"{path}: its arrays have unequal lengths: {described}; each needs one entry a row")
+        if states[0] < 2 or 0 in states + actions:
+            raise UserError(f"{path}: has no transition: {described}")
+        return Shard(path, states[0], states[1], actions[1], _checksums(archive), _read_stamp(archive))
+
+
+def _checksums(archive: Archive) -> tuple[int, ...]:
+    return tuple(archive.members[key].CRC for key in KEYS if key in archive.members)
+
+
+def _read_stamp(archive: Archive) -> dict[str, Any] | None:
+    return json.loads(archive.comment) if archive.comment.startswith(b'{"generator": "transitive-rl"') else None
+
+
+def _read_ends(archive: Archive, rows: int) -> np.ndarray:
+    flags = np.empty(rows, np.float32)
+    archive.read_into("terminals", flags)
+    ends = flags == 1
+    if len(others := np.flatnonzero(~ends & (flags != 0))):
+        raise UserError(f"{archive.path}: `terminals` is {flags[others[0]]:g} in row {others[0]}; it must be 0 or 1")
+    # What `ogbench.load_dataset(compact_dataset=True)` returns marks the last two rows; its `valids` has the true ends.
+    if "valids" in archive.members and archive.header("valids").shape == (rows,):
+        archive.read_into("valids", flags)
+        true_ends = flags == 0
+        if np.array_equal(ends, true_ends | np.append(true_ends[1:], True)):
+            return true_ends
+    return ends

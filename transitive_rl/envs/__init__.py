@@ -1,0 +1,1 @@
+"""OGBench simulators in worker processes. Nothing here imports JAX."""

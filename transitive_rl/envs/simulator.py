@@ -1,0 +1,48 @@
+"""An OGBench simulator whose episodes depend on their seed alone."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from transitive_rl.envs.catalog import Task
+
+
+class Simulator:
+    """OGBench draws from three generators: NumPy's global one, the environment's, and its action space's.
+
+    This takes over the global one, so use it in a worker process.
+    """
+
+    def __init__(self, task: Task, **options: Any) -> None:
+        import gymnasium
+        import ogbench  # noqa: F401  (registers the environments)
+
+        wrapped = gymnasium.make(f"{task.environment}-v0", **options)
+        assert wrapped.spec is not None and wrapped.spec.max_episode_steps is not None
+        self.step_limit = wrapped.spec.max_episode_steps
+        self.env: Any = wrapped.unwrapped  # The wrappers only count steps, and slowly.
+        # On the arm's tasks `action_space` is a property that makes a new, unseeded space at every use.
+        kind = type(self.env)
+        self.env.__class__ = type(kind.__name__, (kind,), {"action_space": self.env.action_space})
+
+    def seed(self, entropy: Sequence[int]) -> int:
+        """Seed the global generator and the action space. Returns the seed to give to `env.reset`."""
+        global_seed, action_seed, reset_seed = np.random.SeedSequence(entropy).generate_state(3).tolist()
+        self._generator = np.random.PCG64(global_seed)
+        np.random.set_bit_generator(self._generator)
+        self.env.action_space.seed(action_seed)
+        return reset_seed
+
+    def reset(self, seed: int, task_id: int, episode: int) -> tuple[np.ndarray, np.ndarray]:
+        """Start an evaluation episode. Returns the state and the goal."""
+        self.steps = 0
+        state, info = self.env.reset(seed=self.seed((seed, task_id, episode)), options={"task_id": task_id})
+        return state, info["goal"]
+
+    def step(self, action: np.ndarray) -> tuple[np.ndarray, bool, bool]:
+        """Returns the next state, whether the episode is over, and whether the goal is reached."""
+        np.random.set_bit_generator(self._generator)  # Teleports draw from it, and simulators share a process.
+        state, _, terminated, truncated, info = self.env.step(action)
+        self.steps += 1
+        return state, terminated or truncated or self.steps >= self.step_limit, bool(info["success"])

@@ -1,0 +1,121 @@
+"""Objects that live in other processes.
+
+A worker is a fresh interpreter that runs this module. `multiprocessing` would either fork, which hangs once JAX has
+started, or import the caller's main script again, and JAX with it. A worker ends when its input closes, so it cannot
+outlive its parent, even after SIGKILL.
+"""
+
+import contextlib
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import tempfile
+import traceback
+import warnings
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from subprocess import PIPE
+from typing import Any, Self
+
+# Without GL, a wrong MUJOCO_GL cannot break a simulator that never renders.
+NO_RENDERING = {"MUJOCO_GL": "disable"}
+
+
+class WorkerError(RuntimeError):
+    """A worker raised an exception or died."""
+
+
+def available_cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+class Workers:
+    """`count` processes, each holding its own `build()`. They start in the background."""
+
+    def __init__(self, build: Callable[[], object], count: int, environ: Mapping[str, str] = NO_RENDERING) -> None:
+        package_root = str(Path(__file__).parents[2])
+        # -P: a script in the working directory, such as random.py, must not shadow a library.
+        command = [sys.executable, "-P", "-c", f"import sys; sys.path.append({package_root!r}); {_SERVE}"]
+        variables = {**os.environ, "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", **environ}
+        # In a session of their own, Ctrl-C does not reach them: the parent decides when they stop.
+        self._processes = [
+            subprocess.Popen(command, stdin=PIPE, stdout=PIPE, env=variables, start_new_session=True)
+            for _ in range(count)
+        ]
+        for process in self._processes:
+            _send(process, build)
+
+    def __len__(self) -> int:
+        return len(self._processes)
+
+    def call(self, method: str, arguments: Mapping[int, Any]) -> list[Any]:
+        """Call `method(arguments[n])` on worker n, all at once, and return the results in the same order."""
+        for worker, argument in arguments.items():
+            _send(self._processes[worker], (method, argument))
+        return [_receive(self._processes[worker]) for worker in arguments]
+
+    def map(self, method: str, arguments: Sequence[Any]) -> Iterable[Any]:
+        """Like `call`, for any number of equally long jobs."""
+        for start in range(0, len(arguments), len(self)):
+            yield from self.call(method, dict(enumerate(arguments[start : start + len(self)])))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        for process in self._processes:
+            for pipe in (process.stdin, process.stdout):
+                assert pipe is not None
+                with contextlib.suppress(BrokenPipeError):
+                    pipe.close()
+        for process in self._processes:
+            process.wait()
+
+
+def _send(process: subprocess.Popen[bytes], message: object) -> None:
+    assert process.stdin is not None
+    with contextlib.suppress(BrokenPipeError):  # `_receive` reports why the worker is gone.
+        process.stdin.write(pickle.dumps(message))
+        process.stdin.flush()
+
+
+def _receive(process: subprocess.Popen[bytes]) -> Any:
+    assert process.stdout is not None
+    try:
+        reply = pickle.load(process.stdout)
+    except (EOFError, pickle.UnpicklingError):
+        raise WorkerError(f"a simulator process died with exit code {process.wait()}") from None
+    if isinstance(reply, WorkerError):
+        raise reply
+    return reply
+
+
+_SERVE = "from transitive_rl.envs.workers import serve; serve()"
+
+
+def serve() -> None:
+    """A worker's main function."""
+    # Schedulers signal every process of a job, and the parent needs its workers until it has saved.
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    signal.signal(signal.SIGUSR2, signal.SIG_IGN)
+    warnings.simplefilter("ignore")
+    requests, replies = os.fdopen(0, "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # What a library prints must not end up among the replies.
+
+    with contextlib.suppress(BrokenPipeError), replies, tempfile.TemporaryDirectory() as scratch:
+        tempfile.tempdir = scratch  # Each maze simulator leaves an XML file behind.
+        try:
+            resident = pickle.load(requests)()
+            while requests.peek(1):
+                method, argument = pickle.load(requests)
+                replies.write(pickle.dumps(getattr(resident, method)(argument)))
+                replies.flush()
+        except Exception as error:
+            failure = WorkerError(f"{type(error).__name__}: {error}")
+            failure.add_note(traceback.format_exc())
+            replies.write(pickle.dumps(failure))

@@ -1,0 +1,1 @@
+"""Rolling a policy out in the simulators, and pictures of the result."""

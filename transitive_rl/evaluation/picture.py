@@ -1,0 +1,42 @@
+"""A picture of the rollouts in the maze."""
+
+from pathlib import Path
+
+import numpy as np
+
+from transitive_rl.atomic import atomic_writer
+from transitive_rl.envs.maze import Maze
+from transitive_rl.evaluation.evaluator import TASK_IDS, Evaluation
+
+REACHED, MISSED = "#0072B2", "#D55E00"  # Distinct with any colour vision.
+
+
+def draw_rollouts(evaluation: Evaluation, maze: Maze, title: str, path: Path) -> None:
+    from matplotlib.colors import ListedColormap
+    from matplotlib.figure import Figure
+    from matplotlib.lines import Line2D
+
+    rows, columns = maze.walls.shape
+    figure = Figure(figsize=(13, 2.5 * rows / columns + 1.1), layout="constrained")
+    for task, axes in zip(TASK_IDS, figure.subplots(1, len(TASK_IDS)), strict=True):
+        axes.imshow(maze.walls, cmap=ListedColormap(["white", "0.8"]), origin="lower", extent=maze.extent)
+        outcomes = [outcome for outcome in evaluation.outcomes if outcome.task == task]
+        for outcome in outcomes:
+            if trace := evaluation.traces.get(outcome[:2]):
+                points, colour = np.array(trace.points), REACHED if outcome.success else MISSED
+                axes.plot(*points.T, color=colour, linewidth=0.9, alpha=0.7)
+                axes.plot(*points[0], "o", color="black", markersize=3, zorder=3)
+                axes.plot(*trace.goal, "*", color="gold", markeredgecolor="black", markersize=9, markeredgewidth=0.5)
+        axes.set_title(f"Task {task}: {sum(outcome.success for outcome in outcomes)} of {len(outcomes)}", fontsize=11)
+        axes.set_axis_off()
+    key = [
+        Line2D([], [], color=REACHED, label="reached the goal"),
+        Line2D([], [], color=MISSED, label="ran out of time"),
+        Line2D([], [], color="black", marker="o", markersize=3, linestyle="", label="start"),
+        Line2D([], [], color="gold", marker="*", markeredgecolor="black", markersize=9, linestyle="", label="goal"),
+    ]
+    figure.legend(handles=key, loc="outside lower center", ncols=len(key), frameon=False)
+    shown = len(evaluation.traces) // len(TASK_IDS)
+    figure.suptitle(f"{title} (paths of the first {shown} episodes of each task)", parse_math=False)
+    with atomic_writer(path) as file:
+        figure.savefig(file, format="png", dpi=130)

@@ -1,0 +1,97 @@
+"""The compiled programs of a run: sampling, the gradient and the optimiser, many updates to a call."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jax import Array
+
+from transitive_rl.agents.base import Agent, Batch, Scale
+from transitive_rl.agents.policies import Metrics, Params
+from transitive_rl.config import Config
+from transitive_rl.datasets.sampler import Dataset
+
+INIT, UPDATES, MEASUREMENTS = range(3)  # Independent random streams.
+
+
+class State(NamedTuple):
+    """All that a checkpoint holds. Randomness is a function of the seed and the step, so it has no state."""
+
+    params: Params
+    target_params: Params
+    adam: optax.ScaleByAdamState
+    scale: Scale
+
+
+def input_scale(dataset: Dataset, standardize: bool) -> Scale:
+    """From the shard in the first slot."""
+    if not standardize:
+        return unit_scale(dataset.states.shape[1])
+    rows = int(np.asarray(dataset.row_counts)[0])
+    sample = np.asarray(dataset.states[: rows : max(1, rows // 100_000)], np.float64)
+    spread = sample.std(axis=0)
+    # Dividing by the spread of a column that hardly moves would turn its noise into a huge input.
+    return Scale(jnp.float32(sample.mean(axis=0)), jnp.float32(np.where(spread > 1e-3, spread, 1)))
+
+
+def unit_scale(state_size: int) -> Scale:
+    return Scale(*jax.device_put([np.zeros(state_size, np.float32), np.ones(state_size, np.float32)]))
+
+
+class Learner:
+    def __init__(self, agent: Agent, config: Config) -> None:
+        self.agent, self._config = agent, config
+        self._adam = optax.scale_by_adam()
+        self._seed = np.uint32(config.seed)  # An argument, not a constant: all seeds compile to the same program.
+        self._update = jax.jit(self._run_updates, donate_argnums=0)
+        self._sample = jax.jit(self._draw_batch)
+        self._measure = jax.jit(self._measure_batch)
+
+    def init(self, scale: Scale) -> State:
+        def build(seed: Array, scale: Scale) -> State:
+            params, target_params = self.agent.init(_key(seed, INIT, 0))
+            return State(params, target_params, self._adam.init(params), scale)
+
+        return jax.jit(build)(self._seed, scale)
+
+    def state_shapes(self) -> State:
+        return jax.eval_shape(self.init, unit_scale(self.agent.task.state_size))
+
+    def update(self, state: State, dataset: Dataset, start: int, stop: int) -> tuple[State, Array]:
+        """Take the updates start … stop − 1, consuming `state`. Also returns whether every loss was finite."""
+        return self._update(state, dataset, self._seed, start, stop)
+
+    def measure(self, state: State, dataset: Dataset, step: int) -> dict[str, float]:
+        """Losses and gradient norms on a batch that training does not use."""
+        metrics = self._measure(state, *self._sample(dataset, state.scale, self._seed, MEASUREMENTS, step))
+        return {name: float(value) for name, value in jax.device_get(metrics).items()}
+
+    def _run_updates(self, state: State, dataset: Dataset, seed: Array, start: int, stop: int) -> tuple[State, Array]:
+        rate, tau = self._config.train.learning_rate, self._config.agent.tau
+
+        def update(step: Array, carry: tuple[State, Array]) -> tuple[State, Array]:
+            (params, target_params, adam, scale), finite = carry
+            batch, key = self._draw_batch(dataset, scale, seed, UPDATES, step)
+            gradients, metrics = jax.grad(self.agent.loss, has_aux=True)(params, target_params, batch, key)
+            directions, adam = self._adam.update(gradients, adam)
+            params = jax.tree.map(lambda param, direction: param - rate * direction, params, directions)
+            target_params = optax.incremental_update({name: params[name] for name in target_params}, target_params, tau)
+            return State(params, target_params, adam, scale), finite & jnp.isfinite(metrics["loss"])
+
+        # Unlike a scan, this is one program for any number of updates. So the parameters do not depend, even in the
+        # last bit, on where logging, evaluation or a signal cuts the run.
+        return jax.lax.fori_loop(start, stop, update, (state, jnp.bool(True)))
+
+    def _draw_batch(self, dataset: Dataset, scale: Scale, seed: Array, stream: int, step: Array) -> tuple[Batch, Array]:
+        batch_key, loss_key = jax.random.split(_key(seed, stream, step))
+        return self.agent.sample(dataset, scale, batch_key, self._config.train.batch_size), loss_key
+
+    def _measure_batch(self, state: State, batch: Batch, key: Array) -> Metrics:
+        gradients, metrics = jax.grad(self.agent.loss, has_aux=True)(state.params, state.target_params, batch, key)
+        return metrics | {f"{name}_grad_norm": optax.tree.norm(gradient) for name, gradient in gradients.items()}
+
+
+def _key(seed: Array, stream: int, step: Array | int) -> Array:
+    return jax.random.fold_in(jax.random.fold_in(jax.random.key(seed), stream), step)

@@ -1,0 +1,149 @@
+"""The one training loop."""
+
+import time
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import partial
+
+import jax
+import numpy as np
+
+from transitive_rl.agents.base import build_agent
+from transitive_rl.config import Config
+from transitive_rl.console import progress_bar, say
+from transitive_rl.datasets.collection import Collection
+from transitive_rl.datasets.fit import check_content
+from transitive_rl.datasets.sources import obtain
+from transitive_rl.datasets.window import Window
+from transitive_rl.envs.workers import WorkerError
+from transitive_rl.errors import Diverged, Interrupted, UserError
+from transitive_rl.training.checkpoints import Checkpoints
+from transitive_rl.training.devices import find_device
+from transitive_rl.training.learner import Learner, State, input_scale
+from transitive_rl.training.reporter import Reporter
+from transitive_rl.training.run_directory import RunDirectory
+from transitive_rl.training.signals import deferred_signals
+
+# A call cannot be interrupted, and on one core XLA holds memory for each of its updates until it returns.
+SECONDS_PER_CALL = 0.5
+MOST_UPDATES_PER_CALL = 100
+
+
+@dataclass
+class Stopwatch:
+    """Time spent on updates and on waiting for their data, since the last row."""
+
+    updates: int = 0
+    seconds: float = 0.0
+    waited: float = 0.0
+
+    def metrics(self) -> dict[str, float]:
+        if not self.updates:
+            return {}
+        return {"time/updates_per_second": self.updates / self.seconds, "time/data_wait": self.waited / self.seconds}
+
+
+class Trainer:
+    """Building one checks the device, the agent and the data, and writes nothing to the run directory."""
+
+    def __init__(self, config: Config, run: RunDirectory, resources: ExitStack) -> None:
+        self._config, self._run, self._resources = config, run, resources
+        self.device = find_device(config.train.device)
+        resources.enter_context(jax.default_device(self.device))
+        self._learner = Learner(build_agent(config), config)
+        self.data: Collection = obtain(config.data, config.env.task)
+        windows = partial(
+            Window,
+            size=config.data.window,
+            interval=config.data.interval,
+            seed=config.seed,
+            device=self.device,
+            check=partial(check_content, task=config.env.task),
+        )
+        self._window = resources.enter_context(windows(self.data.shards))
+        twin = self.data.validation
+        self._validation = twin and resources.enter_context(windows([twin])).at(0)
+        if not run.checkpoints.exists():
+            self._window.at(0)
+
+    def train(self) -> None:
+        """From the latest checkpoint to `train.steps`."""
+        config, run = self._config, self._run
+        self._checkpoints = self._resources.enter_context(Checkpoints(run.checkpoints, config.train.keep_checkpoints))
+        state, self._step = self._starting_point()
+        self._state = jax.device_put(state, self.device)  # As an update returns it, or the second would compile again.
+        reporter = Reporter(config, run, self._learner, self._validation, self._resources)
+        self._stopwatch, self._call_size, self._compiled = Stopwatch(), 1, False
+        reported = self._rewind(reporter)
+        with deferred_signals() as raise_if_signalled, progress_bar() as progress:
+            bar = progress.add_task("Training", total=config.train.steps, completed=self._step)
+            try:
+                while True:
+                    # A checkpoint follows the losses, which vouch for it, and precedes the evaluation, which is long.
+                    row = None
+                    if not reported and reporter.reports_at(self._step):
+                        row = reporter.measure(self._state, self._window.at(self._step - 1), self._step)
+                    if self._step % config.train.checkpoint_every == 0 or self._step == config.train.steps:
+                        self._save()
+                    if row:
+                        reporter.report(self._state, row | self._stopwatch.metrics(), progress, raise_if_signalled)
+                        self._stopwatch = Stopwatch()
+                    if self._step >= config.train.steps:
+                        return
+                    raise_if_signalled()
+                    self._advance()
+                    reported = False
+                    progress.update(bar, completed=self._step)
+            except Diverged:
+                raise
+            except (Interrupted, UserError, WorkerError):  # A signal, a bad shard or a simulator: the state is sound.
+                self._save()
+                say(f"Saved at step {self._step:,}. The same command resumes {run.path}")
+                raise
+
+    def _starting_point(self) -> tuple[State, int]:
+        if steps := self._checkpoints.steps:
+            say(f"Resuming from step {steps[-1]:,}")
+            return self._checkpoints.restore(steps[-1], self._learner.state_shapes()), steps[-1]
+        return self._learner.init(input_scale(self._window.at(0), self._config.network.standardize)), 0
+
+    def _rewind(self, reporter: Reporter) -> bool:
+        """Drop the rows that the checkpoint has not reached. Returns whether its own step is on record."""
+        rows = [row for row in self._run.read_rows() if row["step"] == self._step]
+        reported = self._step == 0 or any(
+            "eval/success" in row or not reporter.evaluates_at(self._step) for row in rows
+        )
+        self._run.rewind(self._step if reported else self._step - 1)
+        self._run.update_summary(step=self._step)
+        return reported
+
+    def _advance(self) -> None:
+        """One call's worth of updates, stopping at the next step where something else is due."""
+        config, start, stopwatch = self._config, self._step, self._stopwatch
+        periods = (config.train.log_every, config.train.checkpoint_every, config.eval_every)
+        due = [(start // period + 1) * period for period in periods]
+        stop = int(min(*due, config.train.steps, self._window.next_change(start), start + self._call_size))
+        started = time.perf_counter()
+        dataset = self._window.at(start)
+        loaded = time.perf_counter()
+        self._state, finite = self._learner.update(self._state, dataset, start, stop)
+        if not finite:
+            raise Diverged(stop)
+        finished = time.perf_counter()
+        if self._compiled:
+            stopwatch.updates += stop - start
+            stopwatch.seconds += finished - started
+            stopwatch.waited += loaded - started
+        self._step, self._compiled = stop, True
+        self._call_size = int(
+            np.clip(SECONDS_PER_CALL * (stop - start) / (finished - loaded), 1, MOST_UPDATES_PER_CALL)
+        )
+
+    def _save(self) -> None:
+        if self._step == 0 or self._step in self._checkpoints.steps:
+            return
+        # The loss is computed before the update, so a finite one does not vouch for the parameters after it.
+        if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(jax.device_get(self._state))):
+            raise Diverged(self._step)
+        self._checkpoints.save(self._step, self._state)
+        self._run.update_summary(step=self._step)

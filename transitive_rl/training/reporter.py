@@ -1,0 +1,91 @@
+"""What a run records at a step: losses, and now and then an evaluation."""
+
+import math
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+
+from rich.progress import Progress
+
+from transitive_rl.atomic import write_json
+from transitive_rl.config import Config
+from transitive_rl.console import say
+from transitive_rl.datasets.sampler import Dataset
+from transitive_rl.envs.maze import read_maze
+from transitive_rl.errors import Diverged
+from transitive_rl.evaluation.evaluator import Evaluation, Evaluator
+from transitive_rl.evaluation.picture import draw_rollouts
+from transitive_rl.evaluation.policy import policy_maker
+from transitive_rl.evaluation.video import film_episodes
+from transitive_rl.training.learner import Learner, State
+from transitive_rl.training.run_directory import Row, RunDirectory
+from transitive_rl.training.tracking import Tracker
+
+
+class Reporter:
+    """Opens the simulators and wandb; `resources` closes them."""
+
+    def __init__(
+        self, config: Config, run: RunDirectory, learner: Learner, validation: Dataset | None, resources: ExitStack
+    ) -> None:
+        self._config, self._run, self._learner, self._validation = config, run, learner, validation
+        self._evaluator = resources.enter_context(Evaluator(config.env, config.eval))
+        self._make_policy = policy_maker(learner.agent, config.eval.seed)
+        self._tracker = resources.enter_context(Tracker(config, run))
+
+    def evaluates_at(self, step: int) -> bool:
+        config = self._config
+        return config.eval.episodes > 0 and (step % config.eval_every == 0 or step == config.train.steps)
+
+    def reports_at(self, step: int) -> bool:
+        return step % self._config.train.log_every == 0 or step == self._config.train.steps or self.evaluates_at(step)
+
+    def measure(self, state: State, dataset: Dataset, step: int) -> Row:
+        row: Row = {"step": step}
+        for prefix, data in {"train": dataset, "validation": self._validation}.items():
+            if data is not None:
+                row |= {f"{prefix}/{name}": value for name, value in self._learner.measure(state, data, step).items()}
+        if not all(map(math.isfinite, row.values())):
+            raise Diverged(step)
+        return row
+
+    def report(self, state: State, row: Row, progress: Progress, raise_if_signalled: Callable[[], None]) -> None:
+        """Evaluate if it is time to, then write the row. It goes last: once it is there, the step is on record."""
+        step, media = int(row["step"]), []
+        if self.evaluates_at(step):
+            started = time.perf_counter()
+            bar = progress.add_task("Evaluating", total=len(self._evaluator.episodes))
+
+            def on_step(finished: int) -> None:
+                raise_if_signalled()
+                progress.update(bar, completed=finished)
+
+            evaluation = self._evaluator.evaluate(self._make_policy(state.params, state.scale), on_step)
+            progress.remove_task(bar)
+            row = row | evaluation.metrics | {"time/evaluation_seconds": time.perf_counter() - started}
+            media = self._store(evaluation, step)
+        self._run.append_row(row)
+        self._run.update_summary(step=step)
+        self._tracker.log(row, media)
+        if "eval/success" in row or not progress.console.is_terminal:
+            say(_progress_line(row, self._config.train.steps))
+
+    def _store(self, evaluation: Evaluation, step: int) -> list[Path]:
+        config, run, task = self._config, self._run, self._config.env.task
+        write_json(run.episodes_file(step), evaluation.record(step=step, eval_seed=config.eval.seed))
+        media = film_episodes(evaluation, task, config.eval.seed, config.eval.videos, run.videos(step))
+        if task.has_maze:
+            draw_rollouts(evaluation, read_maze(task), run.title(step), run.picture_file)
+            media.append(run.picture_file)
+        return media
+
+
+def _progress_line(row: Row, steps: int) -> str:
+    formats = {
+        "train/loss": "loss {:.4f}",
+        "time/updates_per_second": "{:,.1f} updates/s",
+        "eval/success": "success {:.1%}",
+    }
+    parts = [text.format(row[key]) for key, text in formats.items() if key in row]
+    return "   ".join([f"step {row['step']:>{len(f'{steps:,}')},} of {steps:,}", *parts])

@@ -1,0 +1,130 @@
+"""The record of a run. Imports no JAX."""
+
+import hashlib
+import json
+import os
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import yaml
+from filelock import FileLock, Timeout
+
+from transitive_rl.atomic import write_json, write_text
+from transitive_rl.config import LOGISTICS, Config, differences, flatten, validate
+from transitive_rl.errors import UserError
+
+FORMAT = 1
+# A run may go on with other values of these. The data is known by its fingerprint, so it may move.
+RESUMABLE = (*LOGISTICS, "train.steps", "eval.every", "eval.times", "data.path", "data.source", "agent.label")
+Row = dict[str, float]
+
+
+def experiment_name(config: Config) -> str:
+    """The method's label and a hash of the settings: the same for runs that differ only in their seed."""
+    settings = flatten(config.model_dump(mode="json", exclude_defaults=True), ignore=(*LOGISTICS, "seed"))
+    digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()
+    return re.sub(r"[^\w+-]+", "_", config.agent.label.lower()) + f"-{digest[:8]}"
+
+
+class RunDirectory:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.config_file = path / "config.yaml"
+        self.summary_file = path / "summary.json"
+        self.metrics_file = path / "metrics.jsonl"
+        self.picture_file = path / "rollouts.png"
+        self.checkpoints = path / "checkpoints"
+
+    @classmethod
+    def of(cls, config: Config) -> "RunDirectory":
+        default = Path(config.sweep_dir, config.env.name, experiment_name(config), f"seed{config.seed}")
+        return cls(Path(config.run_dir or default))
+
+    def episodes_file(self, step: int) -> Path:
+        return self.path / "episodes" / f"{step}.json"
+
+    def videos(self, step: int) -> Path:
+        return self.path / "videos" / str(step)
+
+    @contextmanager
+    def lock(self) -> Iterator[None]:
+        """The operating system drops the lock with the process, however that ends."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(self.path / ".lock")
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            raise UserError(f"another process is training in {self.path}; stop it, or choose another run_dir") from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def read_summary(self) -> dict[str, Any]:
+        try:
+            summary = json.loads(self.summary_file.read_bytes())
+            stored_format = int(summary["format"])
+        except (OSError, ValueError, KeyError, TypeError):
+            raise UserError(f"{self.path} is not a run directory: it has no readable summary.json") from None
+        if stored_format > FORMAT:
+            raise UserError(f"{self.path} has format {stored_format}, from a newer release; upgrade transitive-rl")
+        return summary
+
+    def read_config(self) -> Config:
+        return validate(Config, yaml.load(self.config_file.read_bytes(), yaml.CSafeLoader), f"{self.config_file}: ")
+
+    def read_rows(self) -> list[Row]:
+        """The complete rows: a writer may be in the middle of the last one, or may have been killed there."""
+        text = self.metrics_file.read_text() if self.metrics_file.exists() else ""
+        return [json.loads(line) for line in text.split("\n")[:-1]]
+
+    def title(self, step: int) -> str:
+        config = self.read_config()
+        data = "generated " * self.read_summary()["dataset"]["generated"] + config.env.name
+        return f"{config.agent.label} on {data}, seed {config.seed}, step {step:,}"
+
+    def check_resumable(self, config: Config) -> dict[str, Any] | None:
+        """The summary of the run that `config` would continue, or None if there is none. Refuses any other run."""
+        if not self.summary_file.exists():
+            ours = (self.config_file, self.metrics_file, self.picture_file, self.checkpoints)
+            if taken := [path.name for path in ours if path.exists()]:
+                raise UserError(f"{self.path} is not a run, but holds a {taken[0]}; choose another run_dir")
+            return None
+        summary = self.read_summary()
+        if not self.config_file.exists():  # Killed between its first two writes.
+            return None
+        if changed := differences(self.read_config(), config, RESUMABLE):
+            listed = ", ".join(f"{key}={old} (not {new})" for key, (old, new) in changed.items())
+            raise UserError(f"{self.path} holds a run with {listed}; use those values, or another run_dir")
+        if config.train.steps < summary["step"]:
+            raise UserError(
+                f"{self.path} is already at step {summary['step']}, past train.steps={config.train.steps}; "
+                "raise it, or choose another run_dir"
+            )
+        return summary
+
+    def write_config(self, config: Config) -> None:
+        write_text(self.config_file, yaml.safe_dump(config.model_dump(mode="json"), sort_keys=False))
+
+    def update_summary(self, **fields: Any) -> None:
+        summary = self.read_summary() if self.summary_file.exists() else {"format": FORMAT}
+        write_json(self.summary_file, summary | fields)
+
+    def append_row(self, row: Row) -> None:
+        with self.metrics_file.open("a") as file:
+            file.write(json.dumps(row, allow_nan=False) + "\n")
+            file.flush()
+            os.fsync(file.fileno())
+
+    def rewind(self, step: int) -> None:
+        """Forget what was recorded after `step`, because it is about to be computed again."""
+        rows = self.read_rows()
+        for row in rows:
+            if row["step"] > step:
+                self.episodes_file(int(row["step"])).unlink(missing_ok=True)
+                shutil.rmtree(self.videos(int(row["step"])), ignore_errors=True)
+        write_text(self.metrics_file, "".join(json.dumps(row) + "\n" for row in rows if row["step"] <= step))

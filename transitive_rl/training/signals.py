@@ -1,0 +1,29 @@
+"""Putting off Ctrl-C and SIGTERM until the run can save."""
+
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from transitive_rl.errors import Interrupted
+
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+@contextmanager
+def deferred_signals() -> Iterator[Callable[[], None]]:
+    """Yields a function that raises `Interrupted` if a signal has arrived."""
+    received: list[int] = []
+
+    def raise_if_signalled() -> None:
+        if received:
+            raise Interrupted(received[0])
+
+    # Only the main thread may set handlers.
+    handled = STOP_SIGNALS if threading.current_thread() is threading.main_thread() else ()
+    previous = {number: signal.signal(number, lambda number, _: received.append(number)) for number in handled}
+    try:
+        yield raise_if_signalled
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)

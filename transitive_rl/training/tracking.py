@@ -1,0 +1,94 @@
+"""Mirroring a run in wandb. The run directory is the record, so nothing that goes wrong here ends training."""
+
+import os
+import shlex
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Self
+
+from transitive_rl.config import Config
+from transitive_rl.console import say, warn
+from transitive_rl.training.run_directory import Row, RunDirectory, experiment_name
+
+
+class Tracker:
+    def __init__(self, config: Config, run: RunDirectory) -> None:
+        self._config, self._directory = config, run
+        self._run: Any = None
+        mode = os.environ.get("WANDB_MODE", "auto") if config.wandb.mode == "auto" else config.wandb.mode
+        if mode in ("auto", "online"):
+            with self._shielded("logging offline instead"):
+                self._start_online(required=mode == "online")
+        if self._run is None and mode != "disabled":
+            with self._shielded("going on without it"):
+                self._start("offline")
+                say(f"wandb is offline. To upload: wandb sync {shlex.quote(str(Path(self._run.dir).parent))}")
+
+    def log(self, row: Row, media: Sequence[Path] = ()) -> None:
+        if self._run is None:
+            return
+        with self._shielded(f"step {row['step']} is only in metrics.jsonl"):
+            import wandb
+
+            files = {
+                f"media/{path.stem}": wandb.Video(str(path), format="mp4")
+                if path.suffix == ".mp4"
+                else wandb.Image(str(path))
+                for path in media
+            }
+            self._run.log(row | files)
+
+    def _start_online(self, required: bool) -> None:
+        import wandb
+
+        wandb.setup(wandb.Settings(silent=True))
+        if wandb.login(prompt=False, verify=False):
+            self._start("online")
+            say(f"wandb: {self._run.url}")
+        elif required:
+            warn("not logged in to wandb; run `wandb login`")
+
+    def _start(self, mode: Any) -> None:
+        import wandb
+
+        config, summary = self._config, self._directory.read_summary()
+        # Flat copies of what people group and filter by, beside the whole config.
+        facts = {"method": config.agent.label, "n": getattr(config.agent, "n", None), "dataset": summary["dataset"]}
+        run = wandb.init(
+            id=summary["wandb_id"],
+            resume="allow" if mode == "online" else None,
+            mode=mode,
+            dir=self._directory.path,
+            project=config.wandb.project,
+            entity=config.wandb.entity,
+            group=config.wandb.group or f"{config.env.name}/{experiment_name(config)}",
+            name=config.wandb.name or f"{config.agent.label} {config.env.task.environment} seed {config.seed}",
+            job_type=config.agent.label,
+            tags=config.wandb.tags,
+            config=config.model_dump(mode="json") | facts,
+            allow_val_change=True,
+            reinit="create_new",
+            settings=wandb.Settings(silent=True, console="off", init_timeout=30, finish_timeout=60),
+        )
+        # wandb drops rows whose own step counter goes back, as it would after a resume.
+        run.define_metric("step")
+        run.define_metric("*", step_metric="step")
+        self._run = run
+
+    @contextmanager
+    def _shielded(self, consequence: str) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            warn(f"wandb failed ({' '.join(str(error).split())[:200]}); {consequence}")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._run is not None:
+            with self._shielded("the run directory is complete"):
+                summary = self._directory.read_summary()
+                self._run.summary.update({key: summary[key] for key in ("status", "success")})
+                self._run.finish(exit_code=int(summary["status"] != "finished"))

@@ -1,0 +1,80 @@
+"""Training a config in its run directory: starting, resuming, or finding it finished."""
+
+import secrets
+from collections.abc import Sequence
+from contextlib import ExitStack
+from typing import Any
+
+from transitive_rl.config import Config, differences
+from transitive_rl.console import say
+from transitive_rl.errors import UserError
+from transitive_rl.training.provenance import provenance
+from transitive_rl.training.run_directory import RunDirectory
+
+
+def train(config: Config, notes: Sequence[str] = ()) -> RunDirectory:
+    """Returns the finished run. A refused config or dataset leaves no run behind. `notes` are said at the start."""
+    run = RunDirectory.of(config)
+    with ExitStack() as resources:
+        existed = run.path.exists()
+        if existed:
+            resources.enter_context(run.lock())
+            if _is_done(run, config):
+                say("This run is already finished.")
+                return run
+
+        from transitive_rl.training.loop import Trainer  # JAX takes a second to import.
+
+        trainer = Trainer(config, run, resources)
+        if not existed:
+            resources.enter_context(run.lock())
+        data = trainer.data
+        facts = {"device": trainer.device.device_kind, "precision": config.train.precision, **provenance()}
+        _begin(run, config, {"name": config.env.name, **data.identity}, facts)
+        say(
+            "\n".join(
+                [f"{config.agent.label} on {config.env.name}, {config.env.goals} goals, seed {config.seed}", *notes]
+            )
+        )
+        say(f"Data: {data.rows:,} {'generated ' * data.generated}rows in {data.path}")
+        say(f"Training on {facts['device']} in {facts['precision']}; the run is in {run.path}")
+        try:
+            trainer.train()
+        except Exception as error:
+            run.update_summary(status="failed", error=str(error))
+            raise
+        run.update_summary(status="finished", step=config.train.steps, success=run.read_rows()[-1].get("eval/success"))
+    return run
+
+
+def _is_done(run: RunDirectory, config: Config) -> bool:
+    summary = run.check_resumable(config)
+    if not summary or summary["status"] != "finished" or summary["step"] != config.train.steps:
+        return False
+    changed = differences(run.read_config(), config, ignore=())
+    if config.data.path or changed.keys() & {"data.path", "data.source"}:
+        from transitive_rl.datasets.sources import obtain
+
+        _refuse_other_data(run, summary, obtain(config.data, config.env.task).identity)
+    return True
+
+
+def _begin(run: RunDirectory, config: Config, dataset: dict[str, Any], facts: dict[str, Any]) -> None:
+    summary = run.check_resumable(config)
+    if summary is None:
+        run.update_summary(status="running", step=0, success=None, wandb_id=secrets.token_hex(6), earlier_setups=[])
+    else:
+        _refuse_other_data(run, summary, dataset)
+        if (earlier := {key: summary[key] for key in facts}) != facts:
+            run.update_summary(earlier_setups=[*summary["earlier_setups"], {"until_step": summary["step"], **earlier}])
+    run.update_summary(status="running", success=None, error=None, dataset=dataset, **facts)
+    run.write_config(config)
+
+
+def _refuse_other_data(run: RunDirectory, summary: dict[str, Any], dataset: dict[str, Any]) -> None:
+    stored = summary["dataset"]
+    if dataset["fingerprint"] != stored["fingerprint"]:
+        raise UserError(
+            f"{run.path} was trained on other data ({stored['rows']:,} rows, then in {stored['path']}) than "
+            f"{dataset['path']} holds now; give that data, or choose another run_dir"
+        )
