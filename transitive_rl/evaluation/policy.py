@@ -8,6 +8,7 @@ import numpy as np
 from jax import Array
 
 from transitive_rl.agents.base import Agent, Scale
+from transitive_rl.agents.kernels import jit
 from transitive_rl.agents.policies import Params
 from transitive_rl.evaluation.evaluator import Policy
 
@@ -15,7 +16,7 @@ from transitive_rl.evaluation.evaluator import Policy
 def policy_maker(agent: Agent, seed: int) -> Callable[[Params, Scale], Policy]:
     """The policies that it makes share one compiled program."""
 
-    @jax.jit
+    @jit
     def act(params: Params, scale: Scale, states: Array, goals: Array, moments: Array) -> Array:
         def key_for(moment: Array) -> Array:
             key = jax.random.key(np.uint32(seed))

@@ -9,6 +9,7 @@ import optax
 from jax import Array
 
 from transitive_rl.agents.base import Agent, Batch, Scale
+from transitive_rl.agents.kernels import jit
 from transitive_rl.agents.policies import Metrics, Params
 from transitive_rl.config import Config
 from transitive_rl.datasets.sampler import Dataset
@@ -45,7 +46,7 @@ class Learner:
         self.agent, self._config = agent, config
         self._adam = optax.scale_by_adam()
         self._seed = np.uint32(config.seed)  # An argument, not a constant: all seeds compile to the same program.
-        self._update = jax.jit(self._run_updates, donate_argnums=0)
+        self._update = jit(self._run_updates, donate_argnums=0)
         self._sample = jax.jit(self._draw_batch)
         self._measure = jax.jit(self._measure_batch)
 

@@ -1,0 +1,88 @@
+"""The two operations that an update spends its time in, differentiated by hand. The tests check them against autodiff."""
+
+import math
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from transitive_rl.config import Precision
+
+# XLA's CPU compiler stops at 256-bit vectors unless asked. Other devices, and CPUs without wider ones, ignore this.
+jit = partial(jax.jit, compiler_options={"xla_cpu_prefer_vector_width": 512})
+
+NORM_EPSILON = 1e-6
+GELU_LINEAR = math.sqrt(2 / math.pi)
+GELU_CUBIC = 0.044715 * GELU_LINEAR
+
+
+def _dot(left: Array, right: Array) -> Array:
+    """Summed in float32. Without HIGHEST, TPUs would round float32 factors to bfloat16, and GPUs to TF32."""
+    precision = jax.lax.Precision.HIGHEST if left.dtype == jnp.float32 else None
+    return jnp.dot(left, right, precision=precision, preferred_element_type=jnp.float32)
+
+
+def _transposed(matrix: Array) -> Array:
+    """On a CPU, a real copy: XLA runs a bfloat16 product with a transposed factor in float32, at half the speed."""
+
+    def copied(matrix: Array) -> Array:
+        return jax.lax.optimization_barrier(matrix.T.ravel()).reshape(matrix.shape[::-1])
+
+    return jax.lax.platform_dependent(matrix, cpu=copied, default=jnp.transpose)
+
+
+@partial(jax.custom_vjp, nondiff_argnums=(2,))
+def product(inputs: Array, kernel: Array, precision: Precision) -> Array:
+    """[batch, m] · [m, n]. With `mixed`, the factors are rounded to bfloat16, in the backward pass too."""
+    return _product_forward(inputs, kernel, precision)[0]
+
+
+def _product_forward(inputs: Array, kernel: Array, precision: Precision) -> tuple[Array, tuple[Array, Array]]:
+    dtype = jnp.bfloat16 if precision == "mixed" else jnp.float32
+    factors = inputs.astype(dtype), kernel.astype(dtype)
+    return _dot(*factors), factors
+
+
+def _product_backward(precision: Precision, factors: tuple[Array, Array], gradient: Array) -> tuple[Array, Array]:
+    inputs, kernel = factors
+    if precision == "float32":
+        return jax.vjp(_dot, inputs, kernel)[1](gradient)
+    gradient = gradient.astype(kernel.dtype)
+    return _dot(gradient, _transposed(kernel)), _dot(_transposed(inputs), gradient)
+
+
+product.defvjp(_product_forward, _product_backward)
+
+
+@jax.custom_vjp
+def gelu_norm(inputs: Array, scale: Array, offset: Array) -> Array:
+    """LayerNorm(GELU(inputs)) on [batch, width], with GELU in its tanh form."""
+    return _gelu_norm_forward(inputs, scale, offset)[0]
+
+
+def _gelu_tanh(inputs: Array) -> Array:
+    return jnp.tanh(inputs * (GELU_LINEAR + GELU_CUBIC * inputs * inputs))
+
+
+def _gelu_norm_forward(inputs: Array, scale: Array, offset: Array) -> tuple[Array, tuple[Array, ...]]:
+    active = 0.5 * inputs * (1 + _gelu_tanh(inputs))
+    mean = active.mean(axis=1, keepdims=True)
+    variance = jnp.maximum((active * active).mean(axis=1, keepdims=True) - mean * mean, 0)
+    inverse_spread = jax.lax.rsqrt(variance + NORM_EPSILON)
+    return (active - mean) * inverse_spread * scale + offset, (inputs, active, mean, inverse_spread, scale)
+
+
+def _gelu_norm_backward(saved: tuple[Array, ...], gradient: Array) -> tuple[Array, Array, Array]:
+    inputs, active, mean, inverse_spread, scale = saved
+    normalized = (active - mean) * inverse_spread
+    aligned = gradient * normalized
+    # Row means of (· × scale), as products with a vector: those need no [batch, width] temporary.
+    shift, stretch = (_dot(terms, scale / len(scale))[:, None] for terms in (gradient, aligned))
+    tanh = _gelu_tanh(inputs)
+    slope = 0.5 * (1 + tanh) + 0.5 * inputs * (1 - tanh * tanh) * (GELU_LINEAR + 3 * GELU_CUBIC * inputs * inputs)
+    through_norm = inverse_spread * (gradient * scale - shift - normalized * stretch)
+    return through_norm * slope, aligned.sum(axis=0), gradient.sum(axis=0)
+
+
+gelu_norm.defvjp(_gelu_norm_forward, _gelu_norm_backward)
