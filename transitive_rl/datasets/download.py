@@ -1,5 +1,7 @@
 """Fetching OGBench's hosted datasets into OGBench's own cache."""
 
+import itertools
+import os
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,17 +9,21 @@ from http import HTTPStatus
 from pathlib import Path
 from urllib.parse import urlsplit
 
-import requests
 from filelock import FileLock
 
 from transitive_rl.console import notices, say, warn
+from transitive_rl.datasets.collection import validation_twin
 from transitive_rl.datasets.npz import open_archive
 from transitive_rl.datasets.shards import inspect_shard
 from transitive_rl.envs.catalog import Task
 from transitive_rl.errors import UserError
 
-# How many shards each 100M set has.
-LARGE_SET_SHARDS = {"humanoidmaze-giant": 25, "puzzle-4x5": 100, "puzzle-4x6": 100}
+LARGE_SET_ROWS = 100_000_000
+NOT_FOUND = f"HTTP {HTTPStatus.NOT_FOUND}"
+
+
+class NotHosted(UserError):
+    """Every mirror answered, and none has the file."""
 
 
 @dataclass(frozen=True)
@@ -26,58 +32,68 @@ class Downloader:
     mirrors: Sequence[str]
     timeout: float = 30  # Seconds without a byte.
     attempts: int = 3  # For each mirror.
+    complete_twins: bool = False  # Training does not: a file that the user put there must work without a network.
 
     def standard_set(self, task: Task) -> Path:
-        return self._with_twin(task.dataset)
+        return self._with_twin(self.folder / f"{task.dataset}.npz")
 
     def large_set(self, task: Task) -> Path:
-        """The folder of shards that holds 100M rows."""
-        if task.environment not in LARGE_SET_SHARDS or task.behaviour not in ("navigate", "play"):
-            raise UserError(
-                f"no 100M set is known for {task.dataset}, only for {', '.join(LARGE_SET_SHARDS)}; use the standard set"
-            )
-        name = task.dataset.replace("-v0", "-100m-v0")
-        for shard in range(LARGE_SET_SHARDS[task.environment]):
-            self._with_twin(f"{name}/{task.dataset}-{shard:03d}")
-        return self.folder / name
+        """The folder of shards that holds 100M rows. Hosts have no index, so the shards are fetched by number."""
+        folder, rows = self.folder / task.dataset.replace("-v0", "-100m-v0"), 0
+        for shard in itertools.count():
+            try:
+                rows += inspect_shard(self._with_twin(folder / f"{task.dataset}-{shard:03d}.npz")).rows
+            except NotHosted:
+                if shard == 0:
+                    raise
+                warn(f"the mirrors have only {shard} shards of {folder.name}, with {rows:,} rows")
+                break
+            if rows >= LARGE_SET_ROWS:
+                break
+        return folder
 
-    def _with_twin(self, stem: str) -> Path:
-        path = self.folder / f"{stem}.npz"
-        # A training file that the user put there is enough: it must work without a network, twin or no twin.
-        if not _is_whole(path):
-            self._fetch(f"{stem}-val.npz")
-            self._fetch(f"{stem}.npz")
-        return path
-
-    def _fetch(self, name: str) -> None:
-        path = self.folder / name
+    def _with_twin(self, path: Path) -> Path:
+        twin = validation_twin(path)
+        if _is_whole(path) and (_is_whole(twin) or not os.access(path.parent, os.W_OK)):
+            return path
         path.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(path.with_name(f".{path.name}.lock")):
-            if _is_whole(path):
+            if missing := not _is_whole(path):
+                self._fetch(path)
+            if not _is_whole(twin) and (missing or twin.exists() or self.complete_twins):
+                try:
+                    self._fetch(twin)
+                except UserError:
+                    warn(f"could not download {twin.name}; without it, training logs no validation losses")
+        return path
+
+    def _fetch(self, path: Path) -> None:
+        name = path.relative_to(self.folder).as_posix()
+        if path.exists():
+            warn(f"{path} is damaged; it stays until a new copy is whole")
+        failures = {}
+        for mirror in self.mirrors:
+            failures[mirror] = self._try_mirror(f"{mirror.rstrip('/')}/{name}", path)
+            if failures[mirror] is None:
                 return
-            if path.exists():
-                warn(f"{path} is damaged, and is kept until a new copy is whole")
-            failures = []
-            for mirror in self.mirrors:
-                failure = self._try_mirror(f"{mirror.rstrip('/')}/{name}", path)
-                if failure is None:
-                    return
-                failures.append(f"{urlsplit(mirror).netloc or mirror}: {failure}")
-        raise UserError(
-            f"could not download {name} ({'; '.join(failures)}).\nSet data.mirrors=[URL], copy the file to {path}, "
-            "give data.path=FILE, or make pointmaze and arm data here with data.source=generated"
+        causes = "; ".join(f"{urlsplit(mirror).netloc or mirror}: {failure}" for mirror, failure in failures.items())
+        raise (NotHosted if set(failures.values()) == {NOT_FOUND} else UserError)(
+            f"could not download {name} ({causes}).\n"
+            f"Name another mirror (data.mirrors=[URL], or --mirror URL), copy the file to {path}, give data.path=FILE, "
+            "or make pointmaze and arm data yourself (data.source=generated, or trl-data generate)"
         )
 
     def _try_mirror(self, url: str, path: Path) -> str | None:
         """None once `path` is in place; otherwise, why it is not."""
         import pooch
+        import requests
 
         say(f"Downloading {url}")
         partial = path.with_name(f".{path.name}.partial")
         download = pooch.HTTPDownloader(progressbar=notices.is_terminal, chunk_size=2**20, timeout=self.timeout)
         try:
             for attempt in range(self.attempts):
-                time.sleep(attempt)
+                time.sleep(attempt / 2)
                 try:
                     download(url, str(partial), None)
                     inspect_shard(partial)
@@ -90,19 +106,17 @@ class Downloader:
                     failure = f"HTTP {status}"
                     if status < HTTPStatus.INTERNAL_SERVER_ERROR and status != HTTPStatus.TOO_MANY_REQUESTS:
                         break
+                except requests.exceptions.ChunkedEncodingError:
+                    failure = "the response was cut off"
+                except (requests.ConnectionError, requests.Timeout) as error:
+                    failure = "timed out" if "timed out" in str(error) else "no connection"
                 except requests.RequestException as error:
-                    failure = "timed out" if "timed out" in str(error) else _describe(error)
+                    return str(error)
                 except UserError:
                     failure = "what it sent is not a whole dataset"
             return failure
         finally:
             partial.unlink(missing_ok=True)
-
-
-def _describe(error: requests.RequestException) -> str:
-    if isinstance(error, requests.exceptions.ChunkedEncodingError):
-        return "the response was cut off"
-    return "no connection" if isinstance(error, requests.ConnectionError) else str(error)
 
 
 def _is_whole(path: Path) -> bool:

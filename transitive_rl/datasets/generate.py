@@ -17,6 +17,7 @@ from transitive_rl.atomic import atomic_writer
 from transitive_rl.console import progress_bar, say
 from transitive_rl.datasets.collection import validation_twin
 from transitive_rl.datasets.shards import inspect_shard
+from transitive_rl.envs.arm_player import ArmPlayer
 from transitive_rl.envs.catalog import Task
 from transitive_rl.envs.pointmaze_walker import PointmazeWalker
 from transitive_rl.envs.workers import Workers, available_cores
@@ -46,7 +47,11 @@ def protocol(task: Task) -> Protocol:
         return Protocol(PointmazeWalker, 5000, 201, 125)
     if task.family == "pointmaze":
         return Protocol(PointmazeWalker, *((500, 2001) if task.layout == "giant" else (1000, 1001)), 25)
-    raise UserError(f"{task.dataset} cannot be generated; use data.source=standard to download it")
+    if task.behaviour == "play":
+        episodes = {"triple": 3000, "4x5": 3000, "quadruple": 5000, "4x6": 5000}.get(task.layout, 1000)
+        return Protocol(ArmPlayer, episodes, 1001, 1)
+    reason = "its walker is a trained network that OGBench does not ship" if task.has_maze else "only `play` data can"
+    raise UserError(f"{task.dataset} cannot be generated ({reason}); download it with: trl-data fetch {task.dataset}")
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import psutil
 
 from transitive_rl.datasets.npz import Archive, open_archive
 from transitive_rl.errors import UserError
 
 KEYS = ("observations", "actions", "terminals")
 ACTION_LIMIT = 1 - 1e-5
-MAX_ROWS = 2**31 - 1  # On the device at one time: rows are indexed by int32.
 
 
 class Trajectories(NamedTuple):
@@ -42,11 +42,6 @@ class Shard:
     checksums: tuple[int, ...]
     stamp: dict[str, Any] | None  # How `datasets.generate` made it; None for any other file.
 
-    @property
-    def row_bytes(self) -> int:
-        """In memory: states, actions and two indices."""
-        return 4 * (self.state_size + self.action_size + 2)
-
     def load(self, capacity: int | None = None) -> Trajectories:
         capacity = capacity or self.rows
         states = np.zeros((capacity, self.state_size), np.float32)
@@ -73,6 +68,18 @@ def index_trajectories(states: np.ndarray, actions: np.ndarray, ends: np.ndarray
     start_count = rows - len(last_rows)
     starts[:start_count] = np.flatnonzero(remaining)
     return Trajectories(states, actions, remaining, starts, start_count, rows)
+
+
+def refuse_if_too_large(largest: Shard, copies: int = 1, available: int | None = None, place: str = "memory") -> None:
+    """`available` defaults to the host's free memory."""
+    available = psutil.virtual_memory().available if available is None else available
+    # States, actions and two indices, at four bytes each.
+    needed = copies * largest.rows * 4 * (largest.state_size + largest.action_size + 2)
+    if needed > available:
+        raise UserError(
+            f"{largest.path}: {copies} × {largest.rows:,} rows need {needed / 1e9:,.1f} GB of {place}, and "
+            f"{available / 1e9:,.1f} GB are available; split the data into smaller shards, or lower data.window"
+        )
 
 
 def inspect_shard(path: Path) -> Shard:

@@ -14,12 +14,12 @@ from typing import Self
 import jax
 import jax.numpy as jnp
 import numpy as np
-import psutil
 
 from transitive_rl.datasets.sampler import Dataset
-from transitive_rl.datasets.shards import MAX_ROWS, Shard, Trajectories
+from transitive_rl.datasets.shards import Shard, Trajectories, refuse_if_too_large
 from transitive_rl.errors import UserError
 
+MAX_ROWS = 2**31 - 1  # In the window, whose rows are indexed by int32. The dataset may have any number.
 READERS = 3  # Shards loaded ahead, each by its own thread: a GPU can use one faster than a core inflates it.
 
 
@@ -48,7 +48,7 @@ class Window:
         self._shards = [shards[index] for index in order]
         self._capacity = max(shard.rows for shard in shards)
         self._interval, self._device, self._check = interval, device, check
-        self._refuse_if_too_large()
+        self._check_size(max(shards, key=lambda shard: shard.rows))
         self._readers = ThreadPoolExecutor(READERS, "shard-reader")
         self._loading: dict[int, Future[Dataset]] = {}
         self._positions = range(0)
@@ -94,25 +94,16 @@ class Window:
             )
         self._dataset = _overwrite(self._dataset, shard, slot)
 
-    def _refuse_if_too_large(self) -> None:
-        remedy = "lower data.window, or split the data into smaller shards"
-        rows = self.slots * self._capacity
-        shard_bytes = self._capacity * self._shards[0].row_bytes
+    def _check_size(self, largest: Shard) -> None:
         in_transit = min(READERS, len(self._shards)) if len(self._shards) > 1 else 0
-        on_host, on_device = max(in_transit, 1) * shard_bytes, (self.slots + in_transit) * shard_bytes
-        free = psutil.virtual_memory().available
-        budgets = [("memory", on_host + on_device, free)]
-        if self._device.platform != "cpu":
-            limit = (self._device.memory_stats() or {}).get("bytes_limit", on_device)
-            budgets = [("memory", on_host, free), (f"{self._device.device_kind} memory", on_device, limit)]
-        for kind, needed, available in budgets:
-            if needed > available:
-                raise UserError(
-                    f"{self._shards[0].path}: {self.slots} × {self._capacity:,} rows need {needed / 1e9:.1f} GB of "
-                    f"{kind}, and {available / 1e9:.1f} GB are available; {remedy}"
-                )
-        if rows > MAX_ROWS:
-            raise UserError(f"the window would hold {rows:,} rows, and its limit is {MAX_ROWS:,}; {remedy}")
+        on_host, on_device = max(in_transit, 1), self.slots + in_transit
+        if limit := (self._device.memory_stats() or {}).get("bytes_limit"):
+            refuse_if_too_large(largest, on_host)
+            refuse_if_too_large(largest, on_device, limit, f"{self._device.device_kind} memory")
+        else:
+            refuse_if_too_large(largest, on_host + on_device)
+        if (rows := self.slots * largest.rows) > MAX_ROWS:
+            raise UserError(f"the window would hold {rows:,} rows, and its limit is {MAX_ROWS:,}; lower data.window")
 
     def __enter__(self) -> Self:
         return self
