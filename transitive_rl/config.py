@@ -19,7 +19,6 @@ OpenUnit = Annotated[float, Field(gt=0, lt=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Steps = Annotated[int, Field(gt=0, lt=2**31)]
 UserPath = Annotated[str, Field(min_length=1), AfterValidator(lambda path: str(Path(path).expanduser().resolve()))]
-Precision = Literal["float32", "mixed"]
 Device = Literal["auto", "cpu", "gpu", "tpu"]
 
 
@@ -97,8 +96,9 @@ class TrainConfig(Settings):
     steps: Steps
     batch_size: PositiveInt
     learning_rate: pydantic.PositiveFloat
-    precision: Precision
+    precision: Literal["auto", "float32", "mixed"]
     device: Device
+    devices: PositiveInt | Literal["all"]
     log_every: PositiveInt
     checkpoint_every: PositiveInt
     keep_checkpoints: PositiveInt
@@ -136,6 +136,9 @@ class Config(Settings):
     eval: EvalConfig
     wandb: WandbConfig
 
+    def with_precision(self, precision: str) -> "Config":
+        return self.model_copy(update={"train": self.train.model_copy(update={"precision": precision})})
+
     @property
     def eval_every(self) -> int:
         return self.eval.every or math.ceil(self.train.steps / self.eval.times)
@@ -144,7 +147,7 @@ class Config(Settings):
 # Where a run is stored, watched and computed: these never make it another experiment.
 LOGISTICS = (
     *("run_dir", "sweep_dir", "wandb", "data.dir", "data.mirrors", "data.recipe_rows", "eval.workers", "eval.videos"),
-    *("train.device", "train.log_every", "train.checkpoint_every", "train.keep_checkpoints"),
+    *("train.device", "train.devices", "train.log_every", "train.checkpoint_every", "train.keep_checkpoints"),
 )
 
 SettingsT = TypeVar("SettingsT", bound=Settings)
@@ -157,7 +160,7 @@ def validate(kind: type[SettingsT], values: Mapping[str, Any], prefix: str = "")
     except pydantic.ValidationError as error:
         faults = []
         for fault in error.errors():
-            key = prefix + ".".join(map(str, fault["loc"]))
+            key = prefix + ".".join(str(part) for part in fault["loc"] if str(part).isidentifier())
             value = "" if isinstance(fault["input"], Mapping) else f"={fault['input']}"
             reason = "unknown key; remove it" if fault["type"] == "extra_forbidden" else fault["msg"]
             faults.append(f"{key}{value}: {reason.removeprefix('Value error, ').replace('Input should', 'must')}")

@@ -27,11 +27,14 @@ class Scale(NamedTuple):
     mean: Array
     spread: Array
 
+    def apply(self, states: Array) -> Array:
+        return (states - self.mean) / self.spread
+
 
 class Rows(NamedTuple):
     """Rows of the dataset, as the networks see them."""
 
-    index: Array
+    row: Array
     state: Array
     action: Array
     goal: Array  # The state in the form in which the task gives its goals: φ(state), or the state itself.
@@ -75,9 +78,9 @@ class Agent(ABC):
         self.goal_columns = np.array(task.oracle_columns if oracle else range(task.state_size))
         # Legs join only at full states, so the critic learns on those and a second one copies it to oracle goals.
         self.distills = config.agent.distill and len(self.goal_columns) < task.state_size
-        depth, width, precision = config.network.depth, config.network.width, config.train.precision
-        self.critic = Ensemble(depth, width, precision)
-        self.policy = POLICIES[config.policy.kind](config.policy, MLP(depth, width, task.action_size, precision))
+        depth, width, mixed = config.network.depth, config.network.width, config.train.precision == "mixed"
+        self.critic = Ensemble(depth, width, mixed)
+        self.policy = POLICIES[config.policy.kind](config.policy, MLP(depth, width, task.action_size, mixed))
 
     def init(self, key: Array) -> tuple[Params, Params]:
         """The trained parameters by network, and the ones among them that have a slowly moving copy."""
@@ -94,7 +97,7 @@ class Agent(ABC):
 
     def sample(self, dataset: Dataset, scale: Scale, key: Array, size: int) -> Batch:
         def rows(index: Array) -> Rows:
-            state = (dataset.states[index] - scale.mean) / scale.spread
+            state = scale.apply(dataset.states[index])
             return Rows(index, state, dataset.actions[index], state[:, self.goal_columns])
 
         start_key, goal_key, split_key, policy_key = jax.random.split(key, 4)
@@ -105,12 +108,12 @@ class Agent(ABC):
 
     def discounted(self, u: Rows, v: Rows) -> Array:
         """γ^(v − u): the value of following the recorded path from row u to row v."""
-        return jnp.exp((v.index - u.index) * math.log(self.config.discount))
+        return jnp.exp((v.row - u.row) * math.log(self.config.discount))
 
     def leg(self, target_params: Params, u: Rows, v: Rows) -> Array:
         """γ^(v − u) where that is exact (v − u ≤ 1), otherwise each target member's Q̄(s_u, a_u, s_v)."""
         estimate = jax.nn.sigmoid(self._pair_logits(target_params, u, v))
-        return jnp.where(v.index - u.index <= 1, self.discounted(u, v), estimate)
+        return jnp.where(v.row - u.row <= 1, self.discounted(u, v), estimate)
 
     def loss(self, params: Params, target_params: Params, batch: Batch, key: Array) -> tuple[Array, Metrics]:
         """The sum of the losses. Each reaches the parameters of one network only."""
@@ -132,7 +135,7 @@ class Agent(ABC):
             "value_mean": values.mean(),
             "target_mean": targets.mean(),
             # A correct value stays at or below 1: the recorded path is one way to the goal.
-            "distance_ratio": distance(values, config.discount).mean() / (j.index - i.index).mean(),
+            "distance_ratio": distance(values, config.discount).mean() / (j.row - i.row).mean(),
         }
         total = jnp.sum(jnp.stack(list(losses.values())))
         return total, {"loss": total} | losses | metrics
@@ -142,9 +145,14 @@ class Agent(ABC):
         network = params["oracle_critic" if self.distills else "critic"]
         return jnp.asarray(self.critic.apply({"params": network}, states, goals, actions))
 
+    def distances(self, params: Params, states: Array, goals: Array, actions: Array) -> Array:
+        """log_γ Q of that critic, as a mean over its members."""
+        log_values = jax.nn.log_sigmoid(self.logits(params, states, goals, actions))
+        return log_values.mean(axis=0) / math.log(self.config.discount)
+
     def act(self, params: Params, scale: Scale, states: Array, goals: Array, keys: Array) -> Array:
         """Actions for states and goals as the simulator gives them, with one random key a row."""
-        states = (states - scale.mean) / scale.spread
+        states = scale.apply(states)
         goals = (goals - scale.mean[self.goal_columns]) / scale.spread[self.goal_columns]
         return self.policy.act(params["policy"], partial(self.logits, params), states, goals, keys)
 

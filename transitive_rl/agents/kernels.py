@@ -1,4 +1,4 @@
-"""The two operations that an update spends its time in, differentiated by hand. The tests check them against autodiff."""
+"""The two operations that an update spends its time in, differentiated by hand."""
 
 import math
 from functools import partial
@@ -6,8 +6,6 @@ from functools import partial
 import jax
 import jax.numpy as jnp
 from jax import Array
-
-from transitive_rl.config import Precision
 
 # XLA's CPU compiler stops at 256-bit vectors unless asked. Other devices, and CPUs without wider ones, ignore this.
 jit = partial(jax.jit, compiler_options={"xla_cpu_prefer_vector_width": 512})
@@ -33,20 +31,20 @@ def _transposed(matrix: Array) -> Array:
 
 
 @partial(jax.custom_vjp, nondiff_argnums=(2,))
-def product(inputs: Array, kernel: Array, precision: Precision) -> Array:
+def product(inputs: Array, kernel: Array, mixed: bool) -> Array:
     """[batch, m] · [m, n]. With `mixed`, the factors are rounded to bfloat16, in the backward pass too."""
-    return _product_forward(inputs, kernel, precision)[0]
+    return _product_forward(inputs, kernel, mixed)[0]
 
 
-def _product_forward(inputs: Array, kernel: Array, precision: Precision) -> tuple[Array, tuple[Array, Array]]:
-    dtype = jnp.bfloat16 if precision == "mixed" else jnp.float32
+def _product_forward(inputs: Array, kernel: Array, mixed: bool) -> tuple[Array, tuple[Array, Array]]:
+    dtype = jnp.bfloat16 if mixed else jnp.float32
     factors = inputs.astype(dtype), kernel.astype(dtype)
     return _dot(*factors), factors
 
 
-def _product_backward(precision: Precision, factors: tuple[Array, Array], gradient: Array) -> tuple[Array, Array]:
+def _product_backward(mixed: bool, factors: tuple[Array, Array], gradient: Array) -> tuple[Array, Array]:
     inputs, kernel = factors
-    if precision == "float32":
+    if not mixed:
         return jax.vjp(_dot, inputs, kernel)[1](gradient)
     gradient = gradient.astype(kernel.dtype)
     return _dot(gradient, _transposed(kernel)), _dot(_transposed(inputs), gradient)

@@ -5,19 +5,18 @@ from flax import linen as nn
 from jax import Array
 
 from transitive_rl.agents.kernels import gelu_norm, product
-from transitive_rl.config import Precision
 
 
 class Linear(nn.Module):
     size: int
-    precision: Precision = "float32"
+    mixed: bool = False
     variance: float = 1.0  # Of the initial kernel, relative to Glorot's.
 
     @nn.compact
     def __call__(self, inputs: Array) -> Array:
         initializer = nn.initializers.variance_scaling(self.variance, "fan_avg", "uniform")
         kernel = self.param("kernel", initializer, (inputs.shape[-1], self.size))
-        return product(inputs, kernel, self.precision) + self.param("bias", nn.initializers.zeros, (self.size,))
+        return product(inputs, kernel, self.mixed) + self.param("bias", nn.initializers.zeros, (self.size,))
 
 
 class GeluNorm(nn.Module):
@@ -33,7 +32,7 @@ class MLP(nn.Module):
     depth: int
     width: int
     outputs: int
-    precision: Precision
+    mixed: bool
     output_variance: float = 1.0
 
     @nn.compact
@@ -41,7 +40,7 @@ class MLP(nn.Module):
         hidden = jnp.concatenate(inputs, axis=-1)
         for layer in range(self.depth):
             # bfloat16 would round a maze coordinate by more than a step, so the first layer stays in float32.
-            hidden = Linear(self.width, self.precision if layer else "float32", name=f"linear_{layer}")(hidden)
+            hidden = Linear(self.width, self.mixed and layer > 0, name=f"linear_{layer}")(hidden)
             hidden = GeluNorm(name=f"norm_{layer}")(hidden)
         return Linear(self.outputs, variance=self.output_variance, name="output")(hidden)
 
@@ -51,10 +50,10 @@ class Ensemble(nn.Module):
 
     depth: int
     width: int
-    precision: Precision
+    mixed: bool
     members: int = 2
 
     @nn.compact
     def __call__(self, *inputs: Array) -> Array:
-        members = (MLP(self.depth, self.width, 1, self.precision, name=f"member_{m}") for m in range(self.members))
+        members = (MLP(self.depth, self.width, 1, self.mixed, name=f"member_{m}") for m in range(self.members))
         return jnp.stack([member(*inputs)[:, 0] for member in members])

@@ -8,6 +8,7 @@ from importlib import resources
 from typing import Any
 
 from hydra import compose, initialize_config_module
+from hydra.core.config_loader import ConfigLoader
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override
@@ -37,7 +38,7 @@ def load_config(overrides: Sequence[str] = ()) -> Config:
 
 def recipe_notes(overrides: Sequence[str], config: Config) -> list[str]:
     """Which recipe the run follows, and where it departs from it."""
-    choices = _choices([*implied_overrides(overrides), *overrides])
+    choices = choices_of([*implied_overrides(overrides), *overrides])
     kept = [f"{key}={choices[key]}" for key in ("env", "agent") if key in choices]
     recipe = validate(Config, _compose(kept + [o for o in overrides if o.lstrip("+").startswith("hydra.searchpath")]))
     notes = []
@@ -52,7 +53,7 @@ def recipe_notes(overrides: Sequence[str], config: Config) -> list[str]:
 
 def implied_overrides(overrides: Sequence[str]) -> list[str]:
     """Config groups that follow from the arguments, which a Hydra defaults list cannot see."""
-    choices = _choices(overrides)
+    choices = choices_of(overrides)
     implied = {}
     if "env.name" in choices:
         task = validate(EnvConfig, {"name": choices["env.name"], "goals": "oracle"}, "env.").task
@@ -66,16 +67,16 @@ def implied_overrides(overrides: Sequence[str]) -> list[str]:
     return [f"{key}={value}" for key, value in implied.items() if key not in choices]
 
 
-def parse_overrides(overrides: Sequence[str]) -> list[Override]:
+def parse_overrides(overrides: Sequence[str], loader: ConfigLoader | None = None) -> list[Override]:
     try:
-        return OverridesParser.create().parse_overrides(list(overrides))
+        return OverridesParser.create(loader).parse_overrides(list(overrides))
     except OverrideParseException as error:
         raise UserError(
             f"cannot read the argument {error.override}; write key=value, and quote odd characters: \"key='value'\""
         ) from None
 
 
-def _choices(overrides: Sequence[str]) -> dict[str, str]:
+def choices_of(overrides: Sequence[str]) -> dict[str, str]:
     parsed = parse_overrides(overrides)
     if swept := [override.input_line for override in parsed if override.is_sweep_override()]:
         raise UserError(f"{swept[0]} has several values; add -m to sweep over them")
@@ -88,7 +89,7 @@ def _recipe_for(task: Task) -> str:
 
 
 @contextmanager
-def _own_hydra() -> Iterator[None]:
+def own_hydra() -> Iterator[None]:
     """Hydra is a singleton, and a sweep or the caller's own program may be using it."""
     outer = GlobalHydra.instance().hydra
     GlobalHydra.instance().clear()
@@ -100,10 +101,15 @@ def _own_hydra() -> Iterator[None]:
 
 
 def _compose(overrides: Sequence[str]) -> dict[str, Any]:
+    with hydra_errors(), own_hydra():
+        values: Any = OmegaConf.to_container(compose("train", list(overrides)), resolve=True, throw_on_missing=True)
+        return values
+
+
+@contextmanager
+def hydra_errors() -> Iterator[None]:
     try:
-        with _own_hydra():
-            values: Any = OmegaConf.to_container(compose("train", list(overrides)), resolve=True, throw_on_missing=True)
-            return values
+        yield
     except MissingConfigException as error:
         group, _, name = str(error.missing_cfg_file).rpartition("/")
         raise UserError(f"{group}={name} does not exist; choose from {', '.join(error.options or [])}") from None

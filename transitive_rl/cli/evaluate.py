@@ -7,6 +7,7 @@ from pathlib import Path
 from pydantic import PositiveInt
 
 from transitive_rl.atomic import write_json
+from transitive_rl.cli.compile_cache import keep_compiled_programs
 from transitive_rl.cli.terminal import plain_errors, print_success
 from transitive_rl.config import Device, EvalConfig, Settings, UserPath, validate
 from transitive_rl.console import results
@@ -42,6 +43,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser.add_argument("overrides", nargs="*", metavar="key=value")
     pairs = (override.partition("=") for override in parser.parse_args(argv).overrides)
     values = {key: None if value == "null" else value.strip("'\"") for key, _, value in pairs}
+    keep_compiled_programs()
     with plain_errors():
         if "run" not in values:
             raise UserError("say which run to evaluate: run=DIR")
@@ -66,10 +68,10 @@ def main(argv: Sequence[str] | None = None) -> None:
 def _evaluate(request: Request, run: RunDirectory, settings: EvalConfig) -> None:
     import jax
 
-    from transitive_rl.training.devices import find_device
+    from transitive_rl.training.devices import devices_of_kind
     from transitive_rl.training.stored import load_agent
 
-    device = find_device(request.device, "device")
+    device = devices_of_kind(request.device, "device")[0]
     with jax.default_device(device):
         stored = load_agent(run.path, request.step)
         name = f"step{stored.step}-seed{settings.seed}-episodes{settings.episodes}.json"

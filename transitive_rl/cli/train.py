@@ -4,13 +4,14 @@ import argparse
 import sys
 from collections.abc import Sequence
 from importlib import resources
-from pathlib import Path
 
 import yaml
 
-from transitive_rl.cli.compose import CONFIGS, load_config, recipe_notes
-from transitive_rl.cli.terminal import plain_errors, print_success
+from transitive_rl.cli.compile_cache import keep_compiled_programs
+from transitive_rl.cli.compose import CONFIGS, choices_of, load_config, recipe_notes
+from transitive_rl.cli.terminal import plain_errors, print_success, user_path
 from transitive_rl.console import results
+from transitive_rl.errors import UserError
 from transitive_rl.training.train import train
 
 PATH_KEYS = ("run_dir", "sweep_dir", "data.path", "data.dir")
@@ -19,7 +20,7 @@ EXAMPLES = """examples:
   train.py env=puzzle-4x5 agent=td agent.n=25 seed=1
   train.py env=pointmaze-large budget=laptop data.source=generated run_dir=DIR
   train.py env.name=antmaze-giant-stitch-v0 env.goals=state
-  train.py -m agent=trl,mc seed=0,1,2
+  train.py -m experiment=td_n env=puzzle-4x5 seed=0,1,2,3 sweep_dir=DIR launcher=slurm
 """
 
 
@@ -27,8 +28,11 @@ def main(argv: Sequence[str] | None = None) -> None:
     arguments = _parser().parse_intermixed_args(argv)
     overrides = [_quote_path(override, arguments.multirun) for override in arguments.overrides]
     if arguments.config_dir:
-        overrides.append(f"hydra.searchpath=[{_quote(f'file://{arguments.config_dir.expanduser().resolve()}')}]")
+        overrides.append(f"hydra.searchpath=[{_quote(f'file://{arguments.config_dir}')}]")
+    keep_compiled_programs()
     with plain_errors():
+        if not arguments.multirun and (groups := {"experiment", "launcher"} & choices_of(overrides).keys()):
+            raise UserError(f"{min(groups)}= is for sweeps; add -m")
         if arguments.cfg:
             yaml.safe_dump(load_config(overrides).model_dump(mode="json"), sys.stdout, sort_keys=False)
         elif arguments.multirun:
@@ -52,7 +56,7 @@ def train_one(overrides: Sequence[str]) -> None:
 def _parser() -> argparse.ArgumentParser:
     groups = {
         group: sorted(file.name.removesuffix(".yaml") for file in resources.files(CONFIGS).joinpath(group).iterdir())
-        for group in ("agent", "env", "budget")
+        for group in ("agent", "env", "budget", "experiment", "launcher")
     }
     parser = argparse.ArgumentParser(
         description="Train an agent on OGBench, and evaluate it.",
@@ -63,7 +67,9 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("-m", "--multirun", action="store_true", help="sweep over comma-separated values")
     parser.add_argument("-c", "--cfg", choices=["job"], help="print the config with all its keys, and stop")
     parser.add_argument("--resolve", action="store_true", help=argparse.SUPPRESS)  # Hydra's flag; --cfg always does.
-    parser.add_argument("-cd", "--config-dir", type=Path, help="a folder with your own agent/, env/ or budget/ files")
+    parser.add_argument(
+        "-cd", "--config-dir", type=user_path, help="a folder with your own agent/, env/ or budget/ files"
+    )
     return parser
 
 

@@ -1,4 +1,4 @@
-# Later wins: this file, env, variant, agent, budget, retune, the command line. docs/configuration.md explains each key.
+# Later wins: this file, env, variant, agent, budget, retune, experiment, the command line. docs/configuration.md explains each key.
 defaults:
   - _self_
   - env: quickstart
@@ -6,7 +6,10 @@ defaults:
   - agent: trl
   - budget: paper
   - optional retune: ${budget}/${env}
+  - experiment: null
+  - launcher: null
   - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
 
 seed: 0
 run_dir: null
@@ -53,6 +56,7 @@ train:
   learning_rate: 3.0e-4
   precision: float32
   device: auto
+  devices: 1
   log_every: 5000
   checkpoint_every: 50_000
   keep_checkpoints: 3
@@ -78,7 +82,7 @@ wandb:
 hydra:
   output_subdir: null
   sweep:
-    dir: ${sweep_dir}/.hydra
+    dir: ${sweep_dir}/.sweep
     subdir: .
   job:
     chdir: false

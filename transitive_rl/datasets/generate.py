@@ -20,8 +20,9 @@ from transitive_rl.datasets.shards import inspect_shard
 from transitive_rl.envs.arm_player import ArmPlayer
 from transitive_rl.envs.catalog import Task
 from transitive_rl.envs.pointmaze_walker import PointmazeWalker
-from transitive_rl.envs.workers import Workers, available_cores
+from transitive_rl.envs.workers import Workers
 from transitive_rl.errors import UserError
+from transitive_rl.hardware import usable_cores
 
 FORMAT = 1
 SHARD_ROWS = 1_000_000
@@ -101,7 +102,7 @@ def generate(plan: Plan, shards: Iterable[int] | None = None, workers: int | Non
     total = sum(len(episodes) for _, episodes in missing.values())
     say(f"Generating {total:,} episodes of {plan.task.dataset} in {plan.folder}")
     plan.folder.mkdir(parents=True, exist_ok=True)
-    count = min(workers or available_cores(), math.ceil(total / method.episodes_per_job))
+    count = min(workers or len(usable_cores()), math.ceil(total / method.episodes_per_job))
     with Workers(partial(_Collector, plan.task), count) as pool, progress_bar() as progress:
         bar = progress.add_task("Generating", total=total)
         for path, (stream, episodes) in missing.items():

@@ -10,6 +10,7 @@ from typing import IO, NamedTuple
 
 import numpy as np
 from isal import isal_zlib
+from isal.igzip_lib import IsalError
 
 from transitive_rl.errors import UserError
 
@@ -74,7 +75,7 @@ def open_archive(path: Path) -> Iterator[Archive]:
     try:
         with zipfile.ZipFile(path) as file:
             yield Archive(path, file)
-    except (zipfile.BadZipFile, EOFError, ValueError, zlib.error, isal_zlib.error) as error:
+    except (zipfile.BadZipFile, EOFError, ValueError, zlib.error, IsalError) as error:
         raise UserError(
             f"{path}: truncated, damaged or not an .npz file ({error}); delete it and get it again"
         ) from error

@@ -9,11 +9,12 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
-from typing import Self
+from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.sharding import Sharding
 
 from transitive_rl.datasets.sampler import Dataset
 from transitive_rl.datasets.shards import Shard, Trajectories, refuse_if_too_large
@@ -23,11 +24,11 @@ MAX_ROWS = 2**31 - 1  # In the window, whose rows are indexed by int32. The data
 READERS = 3  # Shards loaded ahead, each by its own thread: a GPU can use one faster than a core inflates it.
 
 
-def to_device(trajectories: Trajectories, device: jax.Device | None = None) -> Dataset:
+def to_device(trajectories: Trajectories, placement: Sharding | None = None) -> Dataset:
     """A dataset of one slot."""
     *arrays, start_count, row_count = trajectories
     counts = (np.array([count], np.int32) for count in (start_count, row_count))
-    return Dataset(*jax.device_put([*arrays, *counts], device))
+    return Dataset(*jax.device_put([*arrays, *counts], placement))
 
 
 class Window:
@@ -38,7 +39,7 @@ class Window:
         size: int,
         interval: int,
         seed: int,
-        device: jax.Device,
+        placement: Sharding,
         check: Callable[[Shard, Trajectories], None] = lambda *_: None,
     ) -> None:
         self.slots = min(size, len(shards))
@@ -47,7 +48,7 @@ class Window:
         order = np.random.default_rng(seed).permutation(len(shards)) if self.rotates else range(len(shards))
         self._shards = [shards[index] for index in order]
         self._capacity = max(shard.rows for shard in shards)
-        self._interval, self._device, self._check = interval, device, check
+        self._interval, self._placement, self._check = interval, placement, check
         self._check_size(max(shards, key=lambda shard: shard.rows))
         self._readers = ThreadPoolExecutor(READERS, "shard-reader")
         self._loading: dict[int, Future[Dataset]] = {}
@@ -82,7 +83,7 @@ class Window:
         shard = self._shards[position % len(self._shards)]
         trajectories = shard.load(self._capacity)
         self._check(shard, trajectories)
-        return jax.block_until_ready(to_device(trajectories, self._device))
+        return jax.block_until_ready(to_device(trajectories, self._placement))
 
     def _place(self, shard: Dataset, slot: int) -> None:
         if self.slots == 1:
@@ -90,18 +91,20 @@ class Window:
             return
         if self._dataset is None:
             self._dataset = jax.tree.map(
-                lambda a: jnp.zeros((self.slots * len(a), *a.shape[1:]), a.dtype, device=self._device), shard
+                lambda a: jnp.zeros((self.slots * len(a), *a.shape[1:]), a.dtype, device=self._placement), shard
             )
         self._dataset = _overwrite(self._dataset, shard, slot)
 
     def _check_size(self, largest: Shard) -> None:
         in_transit = min(READERS, len(self._shards)) if len(self._shards) > 1 else 0
         on_host, on_device = max(in_transit, 1), self.slots + in_transit
-        if limit := (self._device.memory_stats() or {}).get("bytes_limit"):
+        device: Any
+        device, *others = self._placement.device_set
+        if limit := (device.memory_stats() or {}).get("bytes_limit"):
             refuse_if_too_large(largest, on_host)
-            refuse_if_too_large(largest, on_device, limit, f"{self._device.device_kind} memory")
+            refuse_if_too_large(largest, on_device, limit, f"{device.device_kind} memory")
         else:
-            refuse_if_too_large(largest, on_host + on_device)
+            refuse_if_too_large(largest, on_host + on_device * (1 + len(others)))
         if (rows := self.slots * largest.rows) > MAX_ROWS:
             raise UserError(f"the window would hold {rows:,} rows, and its limit is {MAX_ROWS:,}; lower data.window")
 

@@ -8,7 +8,13 @@ from transitive_rl.envs.catalog import Task
 from transitive_rl.envs.simulator import Simulator
 
 # Each episode draws its chance of stacking a cube from this range.
-STACKING = {"single": (0, 0), "double": (0, 0.25), "triple": (0.05, 0.35), "quadruple": (0.1, 0.5), "octuple": (0, 0.35)}
+STACKING = {
+    "single": (0, 0),
+    "double": (0, 0.25),
+    "triple": (0.05, 0.35),
+    "quadruple": (0.1, 0.5),
+    "octuple": (0, 0.35),
+}
 
 
 class ArmPlayer:

@@ -1,6 +1,6 @@
 """The floor plan of a maze."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 
 import numpy as np
@@ -15,12 +15,17 @@ class Maze:
     walls: np.ndarray  # [rows, columns] of bool; y grows with the row and x with the column
     corner: float  # x and y of the outer corner of cell (0, 0)
     cell_size: float
+    first_goal: tuple[float, float]  # The goal of task 1.
 
     @property
     def extent(self) -> tuple[float, float, float, float]:
         """Left, right, bottom, top."""
         rows, columns = self.walls.shape
         return self.corner, self.corner + columns * self.cell_size, self.corner, self.corner + rows * self.cell_size
+
+    def refined(self, factor: int) -> "Maze":
+        """The same maze, with each cell cut into `factor` × `factor` smaller ones."""
+        return replace(self, walls=self.walls.repeat(factor, 0).repeat(factor, 1), cell_size=self.cell_size / factor)
 
     def cells(self, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Row and column of each xy. A position outside the maze gets the nearest cell of the outer wall."""
@@ -32,7 +37,8 @@ class Maze:
 class _Surveyor(Simulator):
     def maze(self, _: None) -> Maze:
         first, second = self.env.ij_to_xy((0, 0))[0], self.env.ij_to_xy((0, 1))[0]
-        return Maze(self.env.maze_map == 1, first - (second - first) / 2, second - first)
+        goal = self.env.task_infos[0]["goal_xy"]
+        return Maze(self.env.maze_map == 1, first - (second - first) / 2, second - first, goal)
 
 
 @cache

@@ -4,8 +4,36 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.random.mtrand import set_bit_generator
 
 from transitive_rl.envs.catalog import Task
+
+
+class _SummarizeOnce:
+    """An arm's `step` builds its dictionary of 88 entries three times for each state. This reuses the first."""
+
+    _summary: dict[str, Any] | None = None
+    _stepping = False
+
+    def reset(self, **arguments: Any) -> Any:
+        self._summary = None
+        return super().reset(**arguments)  # type: ignore[misc]
+
+    def step(self, action: np.ndarray) -> Any:
+        self._stepping = True
+        result = super().step(action)  # type: ignore[misc]
+        self._stepping = False
+        return result
+
+    def post_step(self) -> None:
+        self._summary = None
+        super().post_step()  # type: ignore[misc]
+        self._summary = None
+
+    def compute_ob_info(self) -> Any:
+        if self._summary is None or not self._stepping:
+            self._summary = super().compute_ob_info()  # type: ignore[misc]
+        return self._summary
 
 
 class Simulator:
@@ -24,13 +52,14 @@ class Simulator:
         self.env: Any = wrapped.unwrapped  # The wrappers only count steps, and slowly.
         # On the arm's tasks `action_space` is a property that makes a new, unseeded space at every use.
         kind = type(self.env)
-        self.env.__class__ = type(kind.__name__, (kind,), {"action_space": self.env.action_space})
+        bases = (kind,) if task.has_maze else (_SummarizeOnce, kind)
+        self.env.__class__ = type(kind.__name__, bases, {"action_space": self.env.action_space})
 
     def seed(self, entropy: Sequence[int]) -> int:
         """Seed the global generator and the action space. Returns the seed to give to `env.reset`."""
         global_seed, action_seed, reset_seed = np.random.SeedSequence(entropy).generate_state(3).tolist()
         self._generator = np.random.PCG64(global_seed)
-        np.random.set_bit_generator(self._generator)
+        set_bit_generator(self._generator)
         self.env.action_space.seed(action_seed)
         return reset_seed
 
@@ -42,7 +71,7 @@ class Simulator:
 
     def step(self, action: np.ndarray) -> tuple[np.ndarray, bool, bool]:
         """Returns the next state, whether the episode is over, and whether the goal is reached."""
-        np.random.set_bit_generator(self._generator)  # Teleports draw from it, and simulators share a process.
+        set_bit_generator(self._generator)  # Teleports draw from it, and simulators share a process.
         state, _, terminated, truncated, info = self.env.step(action)
         self.steps += 1
         return state, terminated or truncated or self.steps >= self.step_limit, bool(info["success"])

@@ -27,10 +27,6 @@ class WorkerError(RuntimeError):
     """A worker raised an exception or died."""
 
 
-def available_cores() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-
-
 class Workers:
     """`count` processes, each holding its own `build()`. They start in the background."""
 

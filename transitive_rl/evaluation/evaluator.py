@@ -10,7 +10,8 @@ import numpy as np
 
 from transitive_rl.config import EnvConfig, EvalConfig
 from transitive_rl.envs.group import EpisodeId, SimulatorGroup
-from transitive_rl.envs.workers import Workers, available_cores
+from transitive_rl.envs.workers import Workers
+from transitive_rl.hardware import usable_cores
 
 FORMAT = 1
 TASK_IDS = range(1, 6)
@@ -75,7 +76,7 @@ class Evaluator:
         self._slots = min(config.parallel or (75 if env.task.has_maze else 5), len(self.episodes))
         self._traced = max(config.videos, TRACED_EPISODES * env.task.has_maze)
         build = partial(SimulatorGroup, env.task, self._oracle_goals, config.seed)
-        self._workers = Workers(build, min(config.workers or min(available_cores(), 8), self._slots))
+        self._workers = Workers(build, min(config.workers or min(len(usable_cores()), 8), self._slots))
 
     def evaluate(self, policy: Policy, on_step: Callable[[int], None] = lambda finished: None) -> Evaluation:
         """`on_step` hears how many episodes have finished, and may raise to abandon the evaluation."""

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from transitive_rl.atomic import atomic_writer
+from transitive_rl.envs.group import EpisodeId
 from transitive_rl.envs.maze import Maze
 from transitive_rl.evaluation.evaluator import TASK_IDS, Evaluation
 
@@ -22,7 +23,7 @@ def draw_rollouts(evaluation: Evaluation, maze: Maze, title: str, path: Path) ->
         axes.imshow(maze.walls, cmap=ListedColormap(["white", "0.8"]), origin="lower", extent=maze.extent)
         outcomes = [outcome for outcome in evaluation.outcomes if outcome.task == task]
         for outcome in outcomes:
-            if trace := evaluation.traces.get(outcome[:2]):
+            if trace := evaluation.traces.get(EpisodeId(outcome.task, outcome.episode)):
                 points, colour = np.array(trace.points), REACHED if outcome.success else MISSED
                 axes.plot(*points.T, color=colour, linewidth=0.9, alpha=0.7)
                 axes.plot(*points[0], "o", color="black", markersize=3, zorder=3)

@@ -1,16 +1,37 @@
-"""The device that a run computes on."""
+"""The devices that a run computes on."""
 
 import jax
 
-from transitive_rl.config import Device
+from transitive_rl.config import Device, TrainConfig
 from transitive_rl.errors import UserError
+from transitive_rl.hardware import cpu_features
 
 
-def find_device(wanted: Device, key: str = "train.device") -> jax.Device:
+def devices_of_kind(wanted: Device, key: str) -> list[jax.Device]:
     try:
-        return jax.local_devices(backend=None if wanted == "auto" else wanted)[0]
+        return jax.local_devices(backend=None if wanted == "auto" else wanted)
     except (RuntimeError, AssertionError) as error:  # JAX asserts when JAX_PLATFORMS leaves it no backend.
         asked = "the device that JAX_PLATFORMS asks for" if wanted == "auto" else f"a {wanted.upper()}"
         raise UserError(
             f"{key}={wanted}: JAX cannot find {asked}; install the `cuda` or `tpu` extra, or use the CPU"
         ) from error
+
+
+def find_devices(config: TrainConfig) -> list[jax.Device]:
+    found = devices_of_kind(config.device, "train.device")
+    count = len(found) if config.devices == "all" else config.devices
+    if count > len(found):
+        raise UserError(f"train.devices={count}: JAX finds only {len(found)} × {found[0].device_kind}; ask for fewer")
+    if config.batch_size % count:
+        raise UserError(f"train.batch_size={config.batch_size} does not split over {count} devices; use a multiple")
+    return found[:count]
+
+
+def fastest_precision(device: jax.Device) -> str:
+    """Mixed where the hardware multiplies bfloat16 natively. Elsewhere it is slower than float32."""
+    if device.platform == "cpu":
+        native = "avx512_bf16" in cpu_features()
+    else:
+        generation = str(getattr(device, "compute_capability", "")).partition(".")[0]  # NVIDIA: 8 is Ampere.
+        native = device.platform == "tpu" or (generation.isdecimal() and int(generation) >= 8)
+    return "mixed" if native else "float32"

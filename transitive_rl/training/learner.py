@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 from jax import Array
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from transitive_rl.agents.base import Agent, Batch, Scale
 from transitive_rl.agents.kernels import jit
@@ -42,8 +43,9 @@ def unit_scale(state_size: int) -> Scale:
 
 
 class Learner:
-    def __init__(self, agent: Agent, config: Config) -> None:
-        self.agent, self._config = agent, config
+    def __init__(self, agent: Agent, config: Config, mesh: Mesh | None = None) -> None:
+        """With a `mesh`, each of its devices takes an equal part of every batch."""
+        self.agent, self._config, self._mesh = agent, config, mesh
         self._adam = optax.scale_by_adam()
         self._seed = np.uint32(config.seed)  # An argument, not a constant: all seeds compile to the same program.
         self._update = jit(self._run_updates, donate_argnums=0)
@@ -87,7 +89,10 @@ class Learner:
 
     def _draw_batch(self, dataset: Dataset, scale: Scale, seed: Array, stream: int, step: Array) -> tuple[Batch, Array]:
         batch_key, loss_key = jax.random.split(_key(seed, stream, step))
-        return self.agent.sample(dataset, scale, batch_key, self._config.train.batch_size), loss_key
+        batch = self.agent.sample(dataset, scale, batch_key, self._config.train.batch_size)
+        if self._mesh is not None:
+            batch = jax.lax.with_sharding_constraint(batch, NamedSharding(self._mesh, PartitionSpec("batch")))
+        return batch, loss_key
 
     def _measure_batch(self, state: State, batch: Batch, key: Array) -> Metrics:
         gradients, metrics = jax.grad(self.agent.loss, has_aux=True)(state.params, state.target_params, batch, key)

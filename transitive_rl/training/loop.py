@@ -7,6 +7,7 @@ from functools import partial
 
 import jax
 import numpy as np
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from transitive_rl.agents.base import build_agent
 from transitive_rl.config import Config
@@ -18,7 +19,7 @@ from transitive_rl.datasets.window import Window
 from transitive_rl.envs.workers import WorkerError
 from transitive_rl.errors import Diverged, Interrupted, UserError
 from transitive_rl.training.checkpoints import Checkpoints
-from transitive_rl.training.devices import find_device
+from transitive_rl.training.devices import fastest_precision, find_devices
 from transitive_rl.training.learner import Learner, State, input_scale
 from transitive_rl.training.reporter import Reporter
 from transitive_rl.training.run_directory import RunDirectory
@@ -46,23 +47,28 @@ class Stopwatch:
 class Trainer:
     """Building one checks the device, the agent and the data, and writes nothing to the run directory."""
 
-    def __init__(self, config: Config, run: RunDirectory, resources: ExitStack) -> None:
+    def __init__(self, config: Config, run: RunDirectory, resources: ExitStack, stored_precision: str | None) -> None:
         self._config, self._run, self._resources = config, run, resources
-        self.device = find_device(config.train.device)
-        resources.enter_context(jax.default_device(self.device))
-        self._learner = Learner(build_agent(config), config)
+        self.devices = find_devices(config.train)
+        resources.enter_context(jax.default_device(self.devices[0]))
+        # A resumed run keeps the precision that it began in, on any hardware.
+        automatic = stored_precision or fastest_precision(self.devices[0])
+        self.precision = automatic if config.train.precision == "auto" else config.train.precision
+        mesh = Mesh(np.array(self.devices), ("batch",))
+        self._everywhere = NamedSharding(mesh, PartitionSpec())
+        self._learner = Learner(build_agent(config.with_precision(self.precision)), config, mesh)
         self.data: Collection = obtain(config.data, config.env.task)
         windows = partial(
             Window,
             size=config.data.window,
             interval=config.data.interval,
             seed=config.seed,
-            device=self.device,
+            placement=self._everywhere,
             check=partial(check_content, task=config.env.task),
         )
         self._window = resources.enter_context(windows(self.data.shards))
         twin = self.data.validation
-        self._validation = twin and resources.enter_context(windows([twin])).at(0)
+        self._validation = resources.enter_context(windows([twin])).at(0) if twin else None
         if not run.checkpoints.exists():
             self._window.at(0)
 
@@ -71,7 +77,7 @@ class Trainer:
         config, run = self._config, self._run
         self._checkpoints = self._resources.enter_context(Checkpoints(run.checkpoints, config.train.keep_checkpoints))
         state, self._step = self._starting_point()
-        self._state = jax.device_put(state, self.device)  # As an update returns it, or the second would compile again.
+        self._state = jax.device_put(state, self._everywhere)
         reporter = Reporter(config, run, self._learner, self._validation, self._resources)
         self._stopwatch, self._call_size, self._compiled = Stopwatch(), 1, False
         reported = self._rewind(reporter)
@@ -86,11 +92,12 @@ class Trainer:
                     if self._step % config.train.checkpoint_every == 0 or self._step == config.train.steps:
                         self._save()
                     if row:
-                        reporter.report(self._state, row | self._stopwatch.metrics(), progress, raise_if_signalled)
+                        row |= self._stopwatch.metrics()
+                        reporter.report(self._state, self._window.at(self._step - 1), row, progress, raise_if_signalled)
                         self._stopwatch = Stopwatch()
+                    raise_if_signalled()
                     if self._step >= config.train.steps:
                         return
-                    raise_if_signalled()
                     self._advance()
                     reported = False
                     progress.update(bar, completed=self._step)

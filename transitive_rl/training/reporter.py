@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 
+import jax
 from rich.progress import Progress
 
 from transitive_rl.atomic import write_json
@@ -14,9 +15,12 @@ from transitive_rl.console import say
 from transitive_rl.datasets.sampler import Dataset
 from transitive_rl.envs.maze import read_maze
 from transitive_rl.errors import Diverged
+from transitive_rl.evaluation.diagnostics import ValueDiagnostics
 from transitive_rl.evaluation.evaluator import Evaluation, Evaluator
 from transitive_rl.evaluation.picture import draw_rollouts
 from transitive_rl.evaluation.policy import policy_maker
+from transitive_rl.evaluation.true_distance import has_true_distance
+from transitive_rl.evaluation.value_plots import draw_values
 from transitive_rl.evaluation.video import film_episodes
 from transitive_rl.training.learner import Learner, State
 from transitive_rl.training.run_directory import Row, RunDirectory
@@ -32,6 +36,7 @@ class Reporter:
         self._config, self._run, self._learner, self._validation = config, run, learner, validation
         self._evaluator = resources.enter_context(Evaluator(config.env, config.eval))
         self._make_policy = policy_maker(learner.agent, config.eval.seed)
+        self._diagnostics = ValueDiagnostics(learner.agent) if has_true_distance(config.env.task) else None
         self._tracker = resources.enter_context(Tracker(config, run))
 
     def evaluates_at(self, step: int) -> bool:
@@ -50,7 +55,9 @@ class Reporter:
             raise Diverged(step)
         return row
 
-    def report(self, state: State, row: Row, progress: Progress, raise_if_signalled: Callable[[], None]) -> None:
+    def report(
+        self, state: State, dataset: Dataset, row: Row, progress: Progress, raise_if_signalled: Callable[[], None]
+    ) -> None:
         """Evaluate if it is time to, then write the row. It goes last: once it is there, the step is on record."""
         step, media = int(row["step"]), []
         if self.evaluates_at(step):
@@ -61,10 +68,18 @@ class Reporter:
                 raise_if_signalled()
                 progress.update(bar, completed=finished)
 
-            evaluation = self._evaluator.evaluate(self._make_policy(state.params, state.scale), on_step)
+            # Acting is too small a job to split over devices.
+            params, scale = jax.tree.map(lambda leaf: leaf.addressable_data(0), (state.params, state.scale))
+            evaluation = self._evaluator.evaluate(self._make_policy(params, scale), on_step)
             progress.remove_task(bar)
             row = row | evaluation.metrics | {"time/evaluation_seconds": time.perf_counter() - started}
             media = self._store(evaluation, step)
+            if self._diagnostics:
+                values = self._diagnostics.measure(params, scale, self._validation or dataset, self._validation is None)
+                write_json(self._run.values_file(step), values)
+                draw_values(values, self._run.title(step), self._run.values_picture_file)
+                row |= {f"values/{name}": value for name, value in values["overall"].items() if value is not None}
+                media.append(self._run.values_picture_file)
         self._run.append_row(row)
         self._run.update_summary(step=step)
         self._tracker.log(row, media)

@@ -37,6 +37,7 @@ class RunDirectory:
         self.summary_file = path / "summary.json"
         self.metrics_file = path / "metrics.jsonl"
         self.picture_file = path / "rollouts.png"
+        self.values_picture_file = path / "values.png"
         self.checkpoints = path / "checkpoints"
 
     @classmethod
@@ -46,6 +47,9 @@ class RunDirectory:
 
     def episodes_file(self, step: int) -> Path:
         return self.path / "episodes" / f"{step}.json"
+
+    def values_file(self, step: int) -> Path:
+        return self.path / "values" / f"{step}.json"
 
     def videos(self, step: int) -> Path:
         return self.path / "videos" / str(step)
@@ -77,10 +81,10 @@ class RunDirectory:
     def read_config(self) -> Config:
         return validate(Config, yaml.load(self.config_file.read_bytes(), yaml.CSafeLoader), f"{self.config_file}: ")
 
-    def read_rows(self) -> list[Row]:
-        """The complete rows: a writer may be in the middle of the last one, or may have been killed there."""
+    def read_rows(self, having: str = "step") -> list[Row]:
+        """The complete rows with this key: a writer may be in the middle of the last one, or was killed there."""
         text = self.metrics_file.read_text() if self.metrics_file.exists() else ""
-        return [json.loads(line) for line in text.split("\n")[:-1]]
+        return [json.loads(line) for line in text.split("\n")[:-1] if f'"{having}"' in line]
 
     def title(self, step: int) -> str:
         config = self.read_config()
@@ -97,7 +101,9 @@ class RunDirectory:
         summary = self.read_summary()
         if not self.config_file.exists():  # Killed between its first two writes.
             return None
-        if changed := differences(self.read_config(), config, RESUMABLE):
+        precision = summary["precision"]
+        wanted = config.with_precision(precision) if config.train.precision == "auto" else config
+        if changed := differences(self.read_config().with_precision(precision), wanted, RESUMABLE):
             listed = ", ".join(f"{key}={old} (not {new})" for key, (old, new) in changed.items())
             raise UserError(f"{self.path} holds a run with {listed}; use those values, or another run_dir")
         if config.train.steps < summary["step"]:
@@ -126,5 +132,6 @@ class RunDirectory:
         for row in rows:
             if row["step"] > step:
                 self.episodes_file(int(row["step"])).unlink(missing_ok=True)
+                self.values_file(int(row["step"])).unlink(missing_ok=True)
                 shutil.rmtree(self.videos(int(row["step"])), ignore_errors=True)
         write_text(self.metrics_file, "".join(json.dumps(row) + "\n" for row in rows if row["step"] <= step))

@@ -1,4 +1,4 @@
-"""Putting off Ctrl-C and SIGTERM until the run can save."""
+"""Putting off Ctrl-C and a scheduler's signals until the run can save."""
 
 import signal
 import threading
@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from transitive_rl.errors import Interrupted
 
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR2)  # Slurm sends the last before a time limit.
 
 
 @contextmanager

@@ -30,10 +30,10 @@ class StoredAgent(NamedTuple):
 def load_agent(path: Path | str, step: int | None = None) -> StoredAgent:
     """The agent at a checkpoint, by default the latest. Needs neither the dataset nor the device that it trained on."""
     run = RunDirectory(Path(path).expanduser().resolve())
-    run.read_summary()
+    precision = run.read_summary()["precision"]
     if not run.checkpoints.exists():
         raise UserError(f"{run.path} has no checkpoint yet; train it first")
-    config = run.read_config()
+    config = run.read_config().with_precision(precision)
     agent = build_agent(config)
     with Checkpoints(run.checkpoints) as checkpoints:
         steps = checkpoints.steps

@@ -22,8 +22,8 @@ class Tracker:
                 self._start_online(required=mode == "online")
         if self._run is None and mode != "disabled":
             with self._shielded("going on without it"):
-                self._start("offline")
-                say(f"wandb is offline. To upload: wandb sync {shlex.quote(str(Path(self._run.dir).parent))}")
+                folder = Path(self._start("offline").dir).parent
+                say(f"wandb is offline. To upload: wandb sync {shlex.quote(str(folder))}")
 
     def log(self, row: Row, media: Sequence[Path] = ()) -> None:
         if self._run is None:
@@ -44,19 +44,19 @@ class Tracker:
 
         wandb.setup(wandb.Settings(silent=True))
         if wandb.login(prompt=False, verify=False):
-            self._start("online")
-            say(f"wandb: {self._run.url}")
+            say(f"wandb: {self._start('online').url}")
         elif required:
             warn("not logged in to wandb; run `wandb login`")
 
-    def _start(self, mode: Any) -> None:
+    def _start(self, mode: Any) -> Any:
         import wandb
 
         config, summary = self._config, self._directory.read_summary()
         # Flat copies of what people group and filter by, beside the whole config.
-        facts = {"method": config.agent.label, "n": getattr(config.agent, "n", None), "dataset": summary["dataset"]}
+        facts = {"method": config.agent.label, "n": getattr(config.agent, "n", None), "task": config.env.name}
+        facts |= {"dataset": summary["dataset"], "precision": summary["precision"]}
         run = wandb.init(
-            id=summary["wandb_id"],
+            id=None if "WANDB_SWEEP_ID" in os.environ else summary["wandb_id"],  # A sweep agent names its own runs.
             resume="allow" if mode == "online" else None,
             mode=mode,
             dir=self._directory.path,
@@ -75,6 +75,7 @@ class Tracker:
         run.define_metric("step")
         run.define_metric("*", step_metric="step")
         self._run = run
+        return run
 
     @contextmanager
     def _shielded(self, consequence: str) -> Iterator[None]:

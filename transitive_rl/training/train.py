@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Sequence
 from contextlib import ExitStack
+from pathlib import Path
 from typing import Any
 
 from transitive_rl.config import Config, differences
@@ -16,20 +17,22 @@ def train(config: Config, notes: Sequence[str] = ()) -> RunDirectory:
     """Returns the finished run. A refused config or dataset leaves no run behind. `notes` are said at the start."""
     run = RunDirectory.of(config)
     with ExitStack() as resources:
-        existed = run.path.exists()
+        existed, summary = run.path.exists(), None
         if existed:
             resources.enter_context(run.lock())
-            if _is_done(run, config):
+            summary = run.check_resumable(config)
+            if is_finished(run, config):
                 say("This run is already finished.")
                 return run
 
         from transitive_rl.training.loop import Trainer  # JAX takes a second to import.
 
-        trainer = Trainer(config, run, resources)
+        trainer = Trainer(config, run, resources, summary["precision"] if summary else None)
         if not existed:
             resources.enter_context(run.lock())
         data = trainer.data
-        facts = {"device": trainer.device.device_kind, "precision": config.train.precision, **provenance()}
+        facts = {"device": trainer.devices[0].device_kind, "device_count": len(trainer.devices)}
+        facts |= {"precision": trainer.precision, **provenance()}
         _begin(run, config, {"name": config.env.name, **data.identity}, facts)
         say(
             "\n".join(
@@ -37,7 +40,9 @@ def train(config: Config, notes: Sequence[str] = ()) -> RunDirectory:
             )
         )
         say(f"Data: {data.rows:,} {'generated ' * data.generated}rows in {data.path}")
-        say(f"Training on {facts['device']} in {facts['precision']}; the run is in {run.path}")
+        say(
+            f"Training on {len(trainer.devices)} × {facts['device']}, precision {trainer.precision}, in {run.path}"
+        )
         try:
             trainer.train()
         except Exception as error:
@@ -47,12 +52,13 @@ def train(config: Config, notes: Sequence[str] = ()) -> RunDirectory:
     return run
 
 
-def _is_done(run: RunDirectory, config: Config) -> bool:
+def is_finished(run: RunDirectory, config: Config) -> bool:
+    """Whether `run` holds all that `config` asks for. Refuses a run that `config` could not continue."""
     summary = run.check_resumable(config)
     if not summary or summary["status"] != "finished" or summary["step"] != config.train.steps:
         return False
-    changed = differences(run.read_config(), config, ignore=())
-    if config.data.path or changed.keys() & {"data.path", "data.source"}:
+    moved = differences(run.read_config(), config, ignore=()).keys() & {"data.path", "data.source"}
+    if moved or (config.data.path and Path(config.data.path).exists()):
         from transitive_rl.datasets.sources import obtain
 
         _refuse_other_data(run, summary, obtain(config.data, config.env.task).identity)

@@ -1,0 +1,1 @@
+"""From run directories to tables and figures. Nothing here imports JAX."""

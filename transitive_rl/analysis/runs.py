@@ -1,0 +1,82 @@
+"""Finding runs on disk and reading their scores."""
+
+import json
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from transitive_rl.config import Config
+from transitive_rl.console import warn
+from transitive_rl.errors import UserError
+from transitive_rl.sweeps.job import FOLDER, Job
+from transitive_rl.training.run_directory import RunDirectory
+
+LAST_EVALUATIONS = 3
+RULE = "the mean success of a run's last three evaluations, or of as many as it has"
+
+
+@dataclass(frozen=True)
+class Run:
+    directory: RunDirectory
+    config: Config
+    status: str  # finished, unfinished, failed or missing
+    detail: str = ""
+    summary: dict[str, Any] = field(default_factory=dict)  # Empty for a run that never began.
+    curve: dict[int, float] = field(default_factory=dict)  # Success in % by step.
+
+    @property
+    def score(self) -> float:
+        return float(np.mean(list(self.curve.values())[-LAST_EVALUATIONS:]))
+
+    def last_values(self) -> dict[str, Any] | None:
+        """The value diagnostics of the last evaluation."""
+        file = self.directory.values_file(max(self.curve))
+        return json.loads(file.read_bytes()) if file.exists() else None
+
+
+def find_runs(folders: Sequence[Path]) -> list[Run]:
+    """Every run under these folders, once; and those that a sweep there planned and did not begin."""
+    found: set[Path] = set()
+    notes: set[Path] = set()
+    for folder in folders:
+        if not folder.is_dir():
+            raise UserError(f"{folder} is not a folder; give run directories, or folders that hold them")
+        for place, children, files in os.walk(folder, followlinks=True):
+            notes.update(Path(place, FOLDER).resolve().glob("job-*.json") if FOLDER in children else ())
+            is_run = {"summary.json", "config.yaml"} <= set(files)
+            if is_run:
+                found.add(Path(place).resolve())
+            children[:] = [] if is_run else [child for child in children if not child.startswith(".")]
+    runs = {}
+    for path in sorted(found):
+        try:
+            runs[path] = _read(RunDirectory(path))
+        except (UserError, KeyError, ValueError) as error:
+            warn(f"left out {path}, which cannot be read: {error}")
+    for job in map(Job.read, sorted(notes)):
+        run = runs.get(job.run.path)
+        if job.run.path not in found and job.run.summary_file.exists():
+            continue  # It lies outside the folders that were asked for.
+        if run is None:
+            runs[job.run.path] = Run(job.run, job.config, "failed" if job.error else "missing", job.error or "")
+        elif run.status == "unfinished" and job.error:
+            runs[job.run.path] = Run(job.run, run.config, "failed", job.error, run.summary)
+    if not runs:
+        raise UserError(f"found no run in {', '.join(map(str, folders))}; give the sweep_dir or run_dir of a training")
+    return list(runs.values())
+
+
+def _read(directory: RunDirectory) -> Run:
+    summary = directory.read_summary()
+    config = directory.read_config().with_precision(summary["precision"])
+    curve = {int(row["step"]): 100 * row["eval/success"] for row in directory.read_rows(having="eval/success")}
+    status, detail = {
+        "finished": ("finished", ""),
+        "failed": ("failed", summary.get("error") or ""),
+        "running": ("unfinished", f"at step {summary['step']:,} of {config.train.steps:,}"),
+    }[summary["status"]]
+    return Run(directory, config, status, detail, summary, curve)

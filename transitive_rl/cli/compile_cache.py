@@ -1,0 +1,19 @@
+"""JAX's persistent compilation cache, on by default for the commands."""
+
+import hashlib
+import os
+
+import platformdirs
+
+from transitive_rl.hardware import cpu_features
+
+
+def keep_compiled_programs() -> None:
+    """Call it before JAX is imported. The user's own JAX_* variables win."""
+    # A cluster's nodes share a home folder, but one's machine code need not run on another.
+    machine = hashlib.sha256(" ".join(cpu_features()).encode()).hexdigest()[:8]
+    os.environ.setdefault(
+        "JAX_COMPILATION_CACHE_DIR", str(platformdirs.user_cache_path("transitive-rl") / f"xla-{machine}")
+    )
+    os.environ.setdefault("JAX_COMPILATION_CACHE_MAX_SIZE", str(2**30))  # A limit also makes JAX lock the cache.
+    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.05")

@@ -1,0 +1,1 @@
+"""Running many configs as one sweep."""
