@@ -83,7 +83,7 @@ def _grid(panels: Sequence[Panel], draw: Draw | Sequence[Any], caption: str, wid
     longest = max(len(group.label) for panel in panels for group in panel.groups)
     size = max(6.0, min(max(4.2, width), 16) * columns), (2.9 + 0.03 * min(longest, 60)) * rows + 0.7
     figure = Figure(figsize=size, layout="constrained")
-    entries = {}
+    entries: dict[str, Any] = {}
     for number, (panel, way) in enumerate(cells, 1):
         axes = figure.add_subplot(rows, columns, number)
         axes.set_title(f"{panel.task}\n{textwrap.fill(panel.caption, int(14 * size[0] / columns))}", fontsize=9)
@@ -91,13 +91,15 @@ def _grid(panels: Sequence[Panel], draw: Draw | Sequence[Any], caption: str, wid
         entries |= {label: handle for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)}
     if entries:
         labels = [textwrap.fill(label, 30) for label in entries]
-        figure.legend(entries.values(), labels, loc="outside right upper", ncols=math.ceil(len(labels) / (14 * rows)))
+        legend_columns = math.ceil(len(labels) / (14 * rows))
+        figure.legend(list(entries.values()), labels, loc="outside right upper", ncols=legend_columns)
     figure.supxlabel(textwrap.fill(caption, int(17 * size[0])), fontsize=7.5, color="0.3")
     return figure
 
 
 def _bars(axes: Axes, panel: Panel, report: Report, colours: Colours) -> None:
-    labels, dots = [], []
+    labels: list[str] = []
+    dots: list[tuple[float, float]] = []
     for place, group in enumerate(panel.groups):
         estimate, planned = report.score(panel, group), len({run.config.seed for run in group.runs})
         short = f"\n{len(group.scored)}/{planned} seeds" * (len(group.scored) < planned)
@@ -112,7 +114,8 @@ def _bars(axes: Axes, panel: Panel, report: Report, colours: Colours) -> None:
         axes.text(place, max(group.scores) + 2.5, f"{estimate.value:.0f}", ha="center", fontsize=8)
         dots += zip(place + np.linspace(-0.3, 0.3, len(group.scores) + 2)[1:-1], group.scores, strict=True)
     if dots:
-        axes.scatter(*np.transpose(dots), s=7, color="white", edgecolors="0.2", linewidths=0.5, zorder=3, clip_on=False)
+        x, y = np.transpose(dots)
+        axes.scatter(x, y, s=7, color="white", edgecolors="0.2", linewidths=0.5, zorder=3, clip_on=False)
     slanted: Any = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if len("".join(labels)) > 50 else {}
     axes.set_xticks(range(len(labels)), labels, fontsize=8, **slanted)
     axes.set(ylabel="success (%)", ylim=(0, 110), yticks=range(0, 101, 20), xlim=(-0.6, len(labels) - 0.4))

@@ -36,7 +36,8 @@ def build_workspace(entity: str, project: str, task: str | None) -> Any:
         ],
         settings=workspaces.WorkspaceSettings(x_axis="step", max_runs=50),
         runset_settings=workspaces.RunsetSettings(
-            groupby=[workspaces.Metric("Group")], filters=[workspaces.Config("task") == task] if task else []
+            groupby=[workspaces.Metric("Group")],
+            filters=workspaces.And(workspaces.Config("task") == task) if task else "",
         ),
     )
 

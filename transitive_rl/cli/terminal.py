@@ -1,6 +1,5 @@
 """What the commands share: errors without tracebacks, and the table of results."""
 
-import logging
 import os
 import signal
 import sys
@@ -18,7 +17,6 @@ from transitive_rl.evaluation.evaluator import TASK_IDS
 
 @contextmanager
 def plain_errors() -> Iterator[None]:
-    logging.getLogger("absl").setLevel(logging.ERROR)  # orbax warns of things that do not apply to host arrays.
     try:
         yield
     except (UserError, OSError) as error:

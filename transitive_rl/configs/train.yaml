@@ -54,7 +54,7 @@ train:
   steps: 1_000_000
   batch_size: 1024
   learning_rate: 3.0e-4
-  precision: float32
+  precision: auto
   device: auto
   devices: 1
   log_every: 5000

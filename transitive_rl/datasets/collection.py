@@ -68,11 +68,14 @@ def _folder_shards(folder: Path) -> list[Shard]:
     )
     if len(datasets := {name: file.name for file in files if (name := named_dataset(file))}) > 1:
         raise UserError(f"{folder}: mixes different datasets ({', '.join(datasets.values())}); give one of them")
-    shards = [inspect_shard(file) for file in files if SHARD_NAME.fullmatch(file.stem)]
-    for file in (file for file in files if not SHARD_NAME.fullmatch(file.stem)):
-        if not _holds_trajectories(file):
+    shards: list[Shard] = []
+    for file in sorted(files, key=lambda file: not SHARD_NAME.fullmatch(file.stem)):
+        numbered = bool(SHARD_NAME.fullmatch(file.stem))
+        if _is_stray(file, numbered):
             warn(f"ignoring {file}: it holds no trajectories")
-        elif (shard := inspect_shard(file)).checksums in (other.checksums for other in shards):
+            continue
+        shard = inspect_shard(file)
+        if not numbered and shard.checksums in (other.checksums for other in shards):
             warn(f"ignoring {file}: it is a copy of another shard")
         else:
             shards.append(shard)
@@ -81,9 +84,10 @@ def _folder_shards(folder: Path) -> list[Shard]:
     return sorted(shards, key=lambda shard: shard.path)
 
 
-def _holds_trajectories(file: Path) -> bool:
+def _is_stray(file: Path, numbered: bool) -> bool:
+    """A file that may be a damaged shard is not a stray: it must be refused, not skipped."""
     with file.open("rb") as stream:
-        if stream.read(2) != b"PK":
-            return False
+        if stream.read(2) != b"PK" and not numbered:
+            return True
     with open_archive(file) as archive:
-        return any(key in archive.members for key in KEYS)
+        return not any(key in archive.members for key in KEYS)

@@ -75,7 +75,7 @@ def open_archive(path: Path) -> Iterator[Archive]:
     try:
         with zipfile.ZipFile(path) as file:
             yield Archive(path, file)
-    except (zipfile.BadZipFile, EOFError, ValueError, zlib.error, IsalError) as error:
+    except (zipfile.BadZipFile, EOFError, ValueError, zlib.error, IsalError) as error:  # type: ignore[misc]
         raise UserError(
             f"{path}: truncated, damaged or not an .npz file ({error}); delete it and get it again"
         ) from error

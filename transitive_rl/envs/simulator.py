@@ -9,31 +9,37 @@ from numpy.random.mtrand import set_bit_generator
 from transitive_rl.envs.catalog import Task
 
 
-class _SummarizeOnce:
-    """An arm's `step` builds its dictionary of 88 entries three times for each state. This reuses the first."""
+def _mend_arm(env: Any) -> None:
+    """Two changes to an arm's simulator. The tests check that it still plays exactly as OGBench's does."""
+    original: Any = type(env)
 
-    _summary: dict[str, Any] | None = None
-    _stepping = False
+    class Mended(original):
+        action_space = env.action_space  # Was a property that makes a new, unseeded space at every use.
+        # `step` builds its dictionary of up to 88 entries three times for each state. This reuses the first.
+        summary = None
+        stepping = False
 
-    def reset(self, **arguments: Any) -> Any:
-        self._summary = None
-        return super().reset(**arguments)  # type: ignore[misc]
+        def reset(self, **arguments: Any) -> Any:
+            self.summary = None
+            return super().reset(**arguments)
 
-    def step(self, action: np.ndarray) -> Any:
-        self._stepping = True
-        result = super().step(action)  # type: ignore[misc]
-        self._stepping = False
-        return result
+        def step(self, action: np.ndarray) -> Any:
+            self.stepping = True
+            result = super().step(action)
+            self.stepping = False
+            return result
 
-    def post_step(self) -> None:
-        self._summary = None
-        super().post_step()  # type: ignore[misc]
-        self._summary = None
+        def post_step(self) -> None:
+            self.summary = None
+            super().post_step()
+            self.summary = None
 
-    def compute_ob_info(self) -> Any:
-        if self._summary is None or not self._stepping:
-            self._summary = super().compute_ob_info()  # type: ignore[misc]
-        return self._summary
+        def compute_ob_info(self) -> Any:
+            if self.summary is None or not self.stepping:
+                self.summary = super().compute_ob_info()
+            return self.summary
+
+    env.__class__ = Mended
 
 
 class Simulator:
@@ -50,10 +56,8 @@ class Simulator:
         assert wrapped.spec is not None and wrapped.spec.max_episode_steps is not None
         self.step_limit = wrapped.spec.max_episode_steps
         self.env: Any = wrapped.unwrapped  # The wrappers only count steps, and slowly.
-        # On the arm's tasks `action_space` is a property that makes a new, unseeded space at every use.
-        kind = type(self.env)
-        bases = (kind,) if task.has_maze else (_SummarizeOnce, kind)
-        self.env.__class__ = type(kind.__name__, bases, {"action_space": self.env.action_space})
+        if not task.has_maze:
+            _mend_arm(self.env)
 
     def seed(self, entropy: Sequence[int]) -> int:
         """Seed the global generator and the action space. Returns the seed to give to `env.reset`."""

@@ -1,5 +1,6 @@
 """Atomic checkpoints that open on any device."""
 
+import logging
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,6 +14,7 @@ from transitive_rl.errors import UserError
 from transitive_rl.training.learner import State
 
 FORMAT = 1
+logging.getLogger("absl").setLevel(logging.ERROR)  # orbax warns at every read-only open.
 
 
 class Checkpoints:

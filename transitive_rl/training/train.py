@@ -40,9 +40,7 @@ def train(config: Config, notes: Sequence[str] = ()) -> RunDirectory:
             )
         )
         say(f"Data: {data.rows:,} {'generated ' * data.generated}rows in {data.path}")
-        say(
-            f"Training on {len(trainer.devices)} × {facts['device']}, precision {trainer.precision}, in {run.path}"
-        )
+        say(f"Training on {len(trainer.devices)} × {facts['device']}, precision {trainer.precision}, in {run.path}")
         try:
             trainer.train()
         except Exception as error:

@@ -1,0 +1,155 @@
+import subprocess
+import sys
+from importlib import resources
+
+import jax
+import numpy as np
+import pytest
+from support import POINTMAZE, PUZZLE, SMALL, TINY, dataset_of, finish, start
+
+from transitive_rl.agents.base import build_agent
+from transitive_rl.cli.compose import load_config, recipe_notes
+from transitive_rl.cli.train import main
+from transitive_rl.envs.catalog import TASKS
+from transitive_rl.training.learner import Learner, unit_scale
+
+
+def shipped(group):
+    return sorted(file.name[:-5] for file in resources.files("transitive_rl.configs").joinpath(group).iterdir())
+
+
+# Layers, γ, geometric value goals, share of random policy goals, α (None: rejection sampling), λ.
+PAPER = {
+    "humanoidmaze-giant": ((4, 1024), 0.999, False, 0, 0.1, 0),
+    "puzzle-4x5": ((4, 1024), 0.999, False, 0.5, None, 0),
+    "puzzle-4x6": ((4, 1024), 0.999, False, 0.5, None, 0),
+    "humanoidmaze-medium": ((3, 512), 0.995, True, 0, 0.1, 0),
+    "humanoidmaze-large": ((3, 512), 0.995, True, 0, 0.1, 0.1),
+    "puzzle-3x3": ((3, 512), 0.99, True, 0, 2, 0.5),
+    "puzzle-4x4": ((3, 512), 0.99, True, 0, 2, 2),
+    "pointmaze-medium": ((3, 512), 0.99, True, 0, 10, 0.7),
+    "pointmaze-large": ((3, 512), 0.99, True, 0, 10, 0.7),
+    "antmaze-large": ((3, 512), 0.99, True, 0, 0.7, 0),
+    "antsoccer-arena": ((3, 512), 0.99, True, 0, 0.3, 0.5),
+    "cube-single": ((3, 512), 0.99, True, 0, 1, 0.7),
+    "cube-double": ((3, 512), 0.99, True, 0, 10, 1),
+    "scene": ((3, 512), 0.99, True, 0, 1, 1),
+}
+
+
+@pytest.mark.parametrize("env", PAPER)
+def test_recipes_are_the_papers(env):
+    config = load_config([f"env={env}"])
+    agent, policy, train = config.agent, config.policy, config.train
+    alpha = policy.alpha if policy.kind == "ddpgbc" else None
+    layers = (config.network.depth, config.network.width)
+    assert (layers, agent.discount, agent.goals.geometric, policy.goals.random, alpha, agent.lam) == PAPER[env]
+    assert policy.goals.geometric == (alpha is None)
+    assert (train.steps, train.batch_size, train.learning_rate, agent.tau, agent.expectile) == (
+        1e6,
+        1024,
+        3e-4,
+        0.005,
+        0.7,
+    )
+    assert (config.env.task.environment, config.env.goals, config.network.standardize) == (env, "oracle", False)
+    assert recipe_notes([f"env={env}"], config) == []
+
+
+@pytest.mark.parametrize(
+    "overrides",
+    [[f"env={env}", f"budget={shipped('budget')[n % 2]}"] for n, env in enumerate(shipped("env"))]
+    + [
+        [f"agent={agent}", "env=puzzle-4x5", f"env.goals={goals}"]
+        for agent in shipped("agent")
+        for goals in ("oracle", "state")
+    ]
+    + [["env=cube-single", "agent.distill=false"], ["env.name=antmaze-giant-stitch-v0"]],
+    ids=" ".join,
+)
+def test_every_config_builds_and_takes_a_step(overrides):
+    config = load_config([*overrides, *SMALL, "network.depth=1"])
+    task = config.env.task
+    learner = Learner(build_agent(config), config)
+    dataset = dataset_of([40], np.random.default_rng(0).normal(size=(40, task.state_size)), task.action_size)
+    state = learner.init(unit_scale(task.state_size))
+    before = jax.tree.map(np.array, state.params)
+    state, finite = learner.update(state, dataset, 0, 1)
+    assert finite
+    for name in before:
+        assert any(jax.tree.leaves(jax.tree.map(lambda a, b: (a != b).any(), before[name], state.params[name]))), name
+
+
+def test_a_dataset_by_name_takes_the_nearest_recipe_and_not_the_quickstart():
+    overrides = ["env.name=antmaze-giant-stitch-v0", "env.goals=state"]
+    config = load_config(overrides)
+    assert (config.policy.alpha, config.agent.discount, config.policy.goals.random) == (0.7, 0.995, 0.5)
+    assert (config.train.steps, config.data.source) == (1_000_000, "standard")
+    assert "takes the recipe of antmaze-large-navigate-v0" in recipe_notes(overrides, config)[0]
+    assert load_config(["env.name=humanoidmaze-giant-stitch-v0"]).agent.discount == 0.999
+
+
+def test_every_family_has_a_recipe():
+    for task in {task.environment: task for task in TASKS.values()}.values():
+        assert load_config([f"env.name={task.dataset}"]).env.task == task
+
+
+def test_later_wins_and_departures_are_listed():
+    overrides = ["env=puzzle-4x5", "budget=laptop", "agent=mc", "network.depth=5"]
+    config = load_config(overrides)
+    assert (config.agent.discount, config.agent.expectile, config.train.batch_size, config.network.depth) == (
+        0.999,
+        0.5,
+        256,
+        5,
+    )
+    assert "network.depth=5 (recipe: 4)" in recipe_notes(overrides, config)[0]
+    assert load_config().train.batch_size == 256 and load_config(["budget=paper"]).train.batch_size == 1024
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("agent.expectle=0.8", "did you mean agent.expectile"),
+        ("+train.step=5", "train.step=5: unknown key"),
+        ("+agent.n=5", "agent.n=5: unknown key"),
+        ("agent.n=5", "use agent=td"),
+        ("agent=td agent.n=0", "agent.n=0: must be greater than 0"),
+        ("agent=td agent.n=2.5", "agent.n=2.5"),
+        ("agent.expectile=1", "agent.expectile=1: must be less than 1"),
+        ("agent.expectile=0", "agent.expectile=0: must be greater than 0"),
+        ("train.learning_rate=nan", "finite"),
+        ("policy.goals.random=0.3", "must sum to 1, not 1.3"),
+        ("agent.goals.future=0.5 agent.goals.random=0.5", "only for goals later in the same trajectory"),
+        ("agent=ppo", "choose from"),
+        ("env=puzzle", "puzzle-4x5"),
+        ("env.name=visual-cube-single-play-v0", "did you mean cube-single-play-v0"),
+        ("train.device=tpu" if jax.default_backend() != "tpu" else "train.device=gpu", "JAX cannot find"),
+        ("train.devices=64", "finds only"),
+        ("seed=0,1", "add -m"),
+        ("experiment=td_n", "add -m"),
+        ("seed", "write key=value"),
+        ("data.path=nowhere.npz", "no such file"),
+        (f"data.path={PUZZLE}", "has 99 observation and 5 action columns"),
+        (f"env=pointmaze-large data.path={POINTMAZE}", "lie in walls of pointmaze-large"),
+    ],
+)
+def test_bad_input_is_refused_briefly_and_leaves_nothing(arguments, message, tmp_path, capsys):
+    with pytest.raises(SystemExit) as exit:
+        main([*TINY, f"run_dir={tmp_path / 'run'}", *arguments.split()])
+    lines = capsys.readouterr().err.splitlines()
+    assert exit.value.code == 1 and len(lines) <= 2 and message in lines[-1]
+    assert not (tmp_path / "run").exists()
+
+
+def test_the_real_command_prints_one_line(tmp_path):
+    code, output = finish(start("trl-train", "agent.expectile=2", cwd=tmp_path))
+    assert (code, output) == (1, "error: agent.expectile=2: must be less than 1\n")
+    assert not list(tmp_path.iterdir())
+
+
+def test_commands_workers_and_analysis_start_without_heavy_imports():
+    modules = "cli.train cli.evaluate cli.data cli.sweep envs.group datasets.generate analysis.figures analysis.tables"
+    code = "".join(f"import transitive_rl.{module};" for module in modules.split())
+    code += "import sys; print([name for name in ('jax', 'wandb', 'mujoco') if name in sys.modules])"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"

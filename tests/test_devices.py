@@ -1,0 +1,47 @@
+import jax
+import numpy as np
+import pytest
+from support import SMALL, TINY, dataset_of, succeed, train_tiny, write_shards
+
+from transitive_rl.agents.base import build_agent
+from transitive_rl.cli.compose import load_config
+from transitive_rl.training.devices import fastest_precision
+from transitive_rl.training.learner import Learner, unit_scale
+from transitive_rl.training.run_directory import RunDirectory
+from transitive_rl.training.stored import load_agent
+
+FOUR_DEVICES = {"XLA_FLAGS": "--xla_force_host_platform_device_count=4", "JAX_PLATFORMS": "cpu"}
+
+
+def test_four_devices_give_the_result_of_one_and_their_checkpoint_moves(tmp_path):
+    settings = [f"data.path={write_shards(tmp_path / 'data')}", "data.window=2", "data.interval=4", "eval.episodes=1"]
+    settings += ["train.precision=float32", "train.device=cpu"]
+    one, four = train_tiny(tmp_path / "one", *settings, "train.steps=30"), RunDirectory(tmp_path / "four")
+    succeed("train.py", *TINY, *settings, "train.devices=all", f"run_dir={four.path}", env=FOUR_DEVICES)
+    assert four.read_summary()["device_count"] == 4
+    train_tiny(four.path, *settings, "train.steps=30")
+    assert [setup["device_count"] for setup in four.read_summary()["earlier_setups"]] == [4]
+    states = [load_agent(run.path).state.params for run in (one, four)]
+    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=1e-4), *states)
+
+
+@pytest.mark.parametrize("precision", ["float32", "mixed"])
+@pytest.mark.parametrize("platform", ["tpu", "cuda"])
+def test_the_update_lowers_for_accelerators(platform, precision):
+    config = load_config(["env=puzzle-4x5", *SMALL, f"train.precision={precision}"])
+    learner = Learner(build_agent(config), config)
+    state, dataset = learner.init(unit_scale(99)), dataset_of([10], np.zeros((10, 99)), 5)
+    program = jax.export.export(learner._update, platforms=[platform])(state, dataset, np.uint32(0), 0, 1).mlir_module()
+    products = [line for line in program.splitlines() if "dot_general" in line and "stablehlo" in line]
+    assert all("HIGHEST" in line or "bf16" in line for line in products)
+    assert any("bf16" in line for line in products) == (precision == "mixed")
+    assert "optimization_barrier" not in program  # That copy only helps a CPU.
+
+
+def test_mixed_precision_is_chosen_only_where_it_is_native(monkeypatch):
+    from types import SimpleNamespace as Device
+
+    assert fastest_precision(Device(platform="gpu", compute_capability="9.0")) == "mixed"
+    assert fastest_precision(Device(platform="gpu", compute_capability="7.0")) == "float32"
+    monkeypatch.setattr("transitive_rl.training.devices.cpu_features", lambda: ["avx2"])
+    assert fastest_precision(Device(platform="cpu")) == "float32"

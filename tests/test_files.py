@@ -1,0 +1,175 @@
+"""Files as people really save them, and files that must be refused."""
+
+import io
+import shutil
+import zipfile
+
+import jax
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support import DATA, POINTMAZE, PUZZLE, arrays_of, write_shards
+
+from transitive_rl.cli.data import main
+from transitive_rl.datasets import npz
+from transitive_rl.datasets.collection import Collection, open_collection
+from transitive_rl.datasets.fit import check_content
+from transitive_rl.datasets.shards import Shard, index_trajectories, inspect_shard
+from transitive_rl.datasets.window import Window
+from transitive_rl.envs.catalog import find_task
+from transitive_rl.errors import UserError
+
+CLEAN = arrays_of(PUZZLE)
+HERE = jax.sharding.SingleDeviceSharding(jax.devices()[0])
+
+
+def changed(**changes):
+    return {key: values for key, values in (CLEAN | changes).items() if values is not None}
+
+
+def poked(key, place, value, order="C"):
+    values = np.array(CLEAN[key], np.float64, order=order)
+    values[place] = value
+    return changed(**{key: values})
+
+
+VARIANTS = {
+    "float64": {key: values.astype(np.float64) for key, values in CLEAN.items()},
+    "column-major": {key: np.asfortranarray(values) for key, values in CLEAN.items()},
+    "big-endian": changed(observations=CLEAN["observations"].astype(">f4")),
+    "integer terminals": changed(terminals=CLEAN["terminals"].astype(int)),
+    "terminals as a column": changed(terminals=np.float32(CLEAN["terminals"])[:, None]),
+    "extra keys": changed(
+        note=np.array("hi"), info=np.array({"a": 1}), valids=np.ones(3), rewards=np.full(2002, np.nan)
+    ),
+    "no qpos": changed(qpos=None, qvel=None, button_states=None),
+    "last row not terminal": poked("terminals", -1, 0),
+}
+
+
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+@pytest.mark.parametrize("name", VARIANTS)
+def test_variants_load_like_the_clean_file(name, save, tmp_path, monkeypatch):
+    monkeypatch.setattr(npz, "BLOCK_BYTES", 5000)  # Many blocks, and a short last one.
+    save(tmp_path / "data.npz", **VARIANTS[name])
+    loaded = open_collection(tmp_path / "data.npz").shards[0].load()
+    np.testing.assert_array_equal(loaded.states, CLEAN["observations"])
+    np.testing.assert_array_equal(loaded.actions, np.clip(CLEAN["actions"], -1 + 1e-5, 1 - 1e-5))
+    assert loaded.lengths.tolist() == [1001, 1001]
+
+
+def test_transitions_are_those_of_ogbenchs_loader_even_after_saving_its_compact_form(tmp_path):
+    import ogbench
+
+    theirs = ogbench.load_dataset(POINTMAZE)
+    np.savez(tmp_path / "compact.npz", **ogbench.load_dataset(POINTMAZE, compact_dataset=True))
+    for path in (POINTMAZE, tmp_path / "compact.npz"):
+        ours = inspect_shard(path).load()
+        starts = ours.starts[: ours.start_count]
+        np.testing.assert_array_equal(ours.states[starts], theirs["observations"])
+        np.testing.assert_array_equal(ours.states[starts + 1], theirs["next_observations"])
+
+
+@given(st.lists(st.integers(1, 6), min_size=1, max_size=8), st.integers(0, 5))
+def test_indexing_recovers_the_trajectories(lengths, padding):
+    remaining = [left for length in lengths for left in reversed(range(length))]
+    padded = np.zeros((sum(lengths) + padding, 1))
+    indexed = index_trajectories(padded, padded, np.array(remaining) == 0)
+    assert indexed.lengths.tolist() == lengths and indexed.remaining.tolist() == remaining + [0] * padding
+    assert indexed.start_count == sum(lengths) - len(lengths)
+
+
+class Explosive:
+    def __reduce__(self):
+        return pytest.fail, ("unpickled",)
+
+
+FAULTS = {
+    "`observations` has a non-finite value in row 1500": poked("observations", (1500, 3), np.nan),
+    "`observations` has a non-finite value in row 12": poked("observations", (12, 90), np.inf, order="F"),
+    "`actions` has a non-finite value in row 2": poked("actions", (2, 0), 1e300),
+    "unequal lengths": changed(actions=CLEAN["actions"][:-1]),
+    "has no `terminals`": changed(terminals=None),
+    "must be 0 or 1": poked("terminals", 5, 0.5),
+    "has no transition": changed(terminals=np.ones(2002)),
+    "they must be": changed(observations=CLEAN["observations"].reshape(2, 1001, 99)),
+    "has type object": changed(observations=np.array([Explosive()] * 2002)),
+}
+
+
+@pytest.mark.parametrize("message", FAULTS)
+def test_faults_name_the_file_and_the_cause(message, tmp_path):
+    np.savez(tmp_path / "bad.npz", **FAULTS[message])
+    with pytest.raises(UserError, match=f"bad.npz: .*{message}"):
+        inspect_shard(tmp_path / "bad.npz").load()
+
+
+@pytest.mark.parametrize("damage", [lambda b: b[:300_000], lambda b: b"", lambda b: b[:9000] + b"oops" + b[9004:]])
+def test_damaged_files(damage, tmp_path):
+    (tmp_path / "bad.npz").write_bytes(damage(PUZZLE.read_bytes()))
+    with pytest.raises(UserError, match=r"bad\.npz: "):
+        inspect_shard(tmp_path / "bad.npz").load()
+
+
+def test_folders_skip_strays_and_refuse_faults_from_the_headers(tmp_path):
+    folder = write_shards(tmp_path / "my set.npz")
+    clean, first = open_collection(folder), min(folder.iterdir())
+    for name in ("README.txt", ".DS_Store", f"._{first.name}", "notes.npz", f"{first.name}.tmp"):
+        (folder / name).write_text("stray")
+    (folder / "old.npz").mkdir()
+    np.savez(folder / "stats.npz", mean=np.zeros(2))
+    np.savez(folder / "stats_2.npz", mean=np.zeros(2))
+    shutil.copy(first, first.with_stem(f"{first.stem} (1)"))
+    assert open_collection(folder) == clean and clean.validation is None and clean.rows == 10_010
+
+    last = folder / f"{POINTMAZE.stem}-004.npz"
+    last.write_bytes(last.read_bytes()[:1000])
+    with pytest.raises(UserError, match=r"-004\.npz: truncated"):
+        open_collection(folder)
+    with pytest.raises(UserError, match="mixes different datasets"):
+        open_collection(DATA)
+    with pytest.raises(UserError, match="has no training data"):
+        open_collection(folder / "old.npz")
+
+
+def test_puzzle_3x3_is_told_from_cube_quadruple(tmp_path):
+    np.savez(tmp_path / "a.npz", **changed(observations=CLEAN["observations"][:, :55]))
+    shard = inspect_shard(tmp_path / "a.npz")
+    check_content(shard, shard.load(), find_task("puzzle-3x3-play"))
+    with pytest.raises(UserError, match="not cube-quadruple data"):
+        check_content(shard, shard.load(), find_task("cube-quadruple-play"))
+
+
+def test_a_header_that_lies_about_its_size_is_refused(tmp_path):
+    with zipfile.ZipFile(tmp_path / "bad.npz", "w") as archive:
+        for key, shape in {"observations": (10**10, 2), "actions": (10**10, 2), "terminals": (10**10,)}.items():
+            header = io.BytesIO()
+            np.lib.format.write_array_header_1_0(header, {"descr": "<f4", "fortran_order": False, "shape": shape})
+            archive.writestr(f"{key}.npy", header.getvalue())
+    with pytest.raises(UserError, match="shorter than its header says"):
+        inspect_shard(tmp_path / "bad.npz")
+
+
+def test_sizes_past_2_to_the_31(tmp_path):
+    huge = Shard(tmp_path / "huge.npz", 3 * 10**10, 99, 5, (), None)
+    with pytest.raises(UserError, match=r"30,000,000,000 rows need [\d,.]+ GB .* are available"):
+        Window([huge], size=4, interval=1, seed=0, placement=HERE)
+    shard = inspect_shard(POINTMAZE)
+    many = Collection(tmp_path, (shard,) * 220_000, None)
+    assert many.identity["rows"] == 2_202_200_000 > 2**31
+    with Window(many.shards, size=2, interval=1, seed=0, placement=HERE) as window:
+        assert window.at(2**31 - 1).row_counts.tolist() == [10_010] * 2
+
+
+def test_check_describes_the_data_and_lists_every_fault(tmp_path, capsys):
+    main(["check", str(POINTMAZE)])
+    said = capsys.readouterr().out
+    assert "10,010" in said and "10 of 1,001 to 1,001 rows" in said and "fits          pointmaze-medium\n" in said
+    np.savez(tmp_path / "a-0.npz", **CLEAN)
+    np.savez(tmp_path / "a-1.npz", **poked("actions", 3, np.nan))
+    np.savez(tmp_path / "a-2.npz", **arrays_of(POINTMAZE))
+    with pytest.raises(SystemExit):
+        main(["check", str(tmp_path)])
+    said = capsys.readouterr().err
+    assert "a-1.npz: `actions` has a non-finite" in said and "a-2.npz: its columns differ" in said

@@ -1,0 +1,60 @@
+"""Our losses and gradients against those of the authors' code."""
+
+import json
+
+import jax
+import jax.numpy as jnp
+import optax
+import pytest
+from support import DATA
+
+from transitive_rl.agents.base import Batch, Rows
+from transitive_rl.agents.trl import TRL
+from transitive_rl.cli.compose import load_config
+from transitive_rl.envs.catalog import Task
+
+OUR_NAMES = {"actor_loss": "policy_loss", "actor_grad_norm": "policy_grad_norm"}
+
+
+def mlp(layers):
+    params = {}
+    for number, layer in enumerate({key: jnp.array(values) for key, values in layer.items()} for layer in layers):
+        params[f"linear_{number}" if "norm_scale" in layer else "output"] = {k: layer[k] for k in ("kernel", "bias")}
+        if "norm_scale" in layer:
+            params[f"norm_{number}"] = {"scale": layer["norm_scale"], "bias": layer["norm_bias"]}
+    return params
+
+
+def ensemble(members):
+    return {f"member_{number}": mlp(layers) for number, layers in enumerate(members)}
+
+
+@pytest.mark.parametrize(("precision", "tolerance"), [("float32", 1e-4), ("mixed", 3e-2)])
+@pytest.mark.parametrize("case", json.loads((DATA / "trl_losses.json").read_text()), ids=["plain", "distilled"])
+def test_losses_and_gradient_norms(case, precision, tolerance):
+    settings, networks = case["settings"], case["networks"]
+    config = load_config(
+        [
+            *(f"agent.{key}={settings[key]}" for key in ("discount", "expectile", "lam")),
+            f"policy.alpha={settings['alpha']}",
+            f"env.goals={'oracle' if settings['distill'] else 'state'}",
+            *("network.depth=2", "network.width=5", f"train.precision={precision}"),
+        ]
+    )
+    agent = TRL(config, Task("parity", "", "", state_size=3, action_size=2, oracle_columns=(0, 1)))
+    given = {key: jnp.array(values) for key, values in case["batch"].items()}
+    batch = Batch(
+        Rows(jnp.zeros(8, int), given["s_i"], given["a_i"], given["s_i"]),
+        Rows(given["k_minus_i"], given["s_k"], given["a_k"], given["s_k"]),
+        Rows(given["j_minus_i"], given["s_j"], None, given.get("oracle_j", given["s_j"])),
+        given["actor_goal"],
+    )
+    params = {name: ensemble(networks[name]) for name in ("critic", "oracle_critic") if name in networks}
+    params["policy"] = mlp(networks["actor"])
+    target_params = {"critic": ensemble(networks["target_critic"])}
+
+    gradients, found = jax.jit(jax.grad(agent.loss, has_aux=True))(params, target_params, batch, jax.random.key(0))
+
+    found |= {f"{name}_grad_norm": optax.tree.norm(gradient) for name, gradient in gradients.items()}
+    for name, expected in case["expected"].items():
+        assert found[OUR_NAMES.get(name, name)] == pytest.approx(expected, abs=tolerance), name

@@ -1,0 +1,154 @@
+import os
+import signal
+import subprocess
+import sys
+
+import psutil
+import pytest
+from support import PUZZLE, TINY, assert_same_state, finish, start, train_tiny, untimed_rows, wait_until
+
+from transitive_rl.cli.expand import expand
+from transitive_rl.cli.train import main
+from transitive_rl.sweeps import execute
+from transitive_rl.training.run_directory import RunDirectory
+
+LONG = ["train.steps=30000", "train.log_every=500", "train.device=cpu"]
+
+
+def runs_in(folder):
+    return [RunDirectory(path.parent) for path in sorted(folder.glob("*/*/*/config.yaml"))]
+
+
+def under_way(folder, count=1):
+    return lambda: sum(bool(run.read_rows()) for run in runs_in(folder)) >= count
+
+
+def labels(*overrides):
+    return [(job.config.agent.label, job.config.seed) for job in expand(overrides)]
+
+
+def test_td_n_runs_each_method_once_for_each_seed():
+    methods = ["TRL", "MC", "TD-1", "TD-5", "TD-10", "TD-25", "TD-50", "TD-100"]
+    assert labels("experiment=td_n", "seed=range(2)") == [(method, seed) for seed in (0, 1) for method in methods]
+    assert (
+        labels("experiment=td_n", "agent.n=3")
+        == labels("agent=trl,mc,td", "agent.n=3,3")
+        == [("TRL", 0), ("MC", 0), ("TD-3", 0)]
+    )
+    assert labels("experiment=td_n", "agent=mc") == [("MC", 0)]
+
+
+def test_the_other_presets():
+    jobs = expand(["experiment=long_horizon", "seed=0"])
+    assert len({job.run.path for job in jobs}) == 24 and {job.config.data.source for job in jobs} == {"100m"}
+    assert {job.config.network.width for job in jobs} == {1024}
+    assert [job.config.agent.expectile for job in expand(["experiment=expectile"])] == [0.5, 0.6, 0.7, 0.8, 0.9]
+    assert len(expand(["experiment=lam", "env=glob(puzzle-4x*)"])) == 18
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("agent=td agent.n=5,0", "agent.n=0"),
+        ("agent=trl,mc agent.n=5", "use agent=td"),
+        (f"data.path='{PUZZLE}' seed=0,1", "99 observation"),
+        ("env=pointmaze-medium,pointmaze-large", "lie in walls"),
+        ("seed=0,1 run_dir=one", "would share"),
+        ("launcher=cloud", "choose from local, slurm"),
+    ],
+)
+def test_a_bad_job_stops_the_sweep_before_it_starts(arguments, message, tmp_path, capsys):
+    with pytest.raises(SystemExit):
+        main(["-m", *TINY, f"sweep_dir={tmp_path}", *arguments.split()])
+    assert message in capsys.readouterr().err and not list(tmp_path.iterdir())
+
+
+def test_a_failure_stops_no_other_run_and_repeating_skips_the_finished(tmp_path):
+    command = ["train.py", "-m", *TINY, "train.learning_rate=1e30,1e-3", f"sweep_dir={tmp_path / 'a b'}"]
+    code, output = finish(start(*command, cwd=tmp_path))
+    assert code == 1 and "Traceback" not in output and "1 failed, 1 finished" in output
+    assert output.index("[1/2] failed") < output.index("[2/2] finished")
+    assert "2 runs: 1 finished, 1 to do" in finish(start(*command, cwd=tmp_path))[1]
+    assert [path.name for path in tmp_path.iterdir()] == ["a b"]
+
+
+def test_shares_of_a_machine(monkeypatch):
+    monkeypatch.setattr(execute, "usable_cores", lambda: list(range(8)))
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "2,5")
+    assert execute.divide_machine(-1, True) == [execute.Share([0, 1, 2, 3], "2"), execute.Share([4, 5, 6, 7], "5")]
+    assert [share.gpu for share in execute.divide_machine(-1, True, gpus_per_job=2)] == ["2,5"]
+    assert [(share.gpu, share.gpu_is_shared) for share in execute.divide_machine(4, True)] == [
+        ("2", True),
+        ("5", True),
+    ] * 2
+    assert [(share.cores, share.gpu) for share in execute.divide_machine(-1, False)] == [([n], None) for n in range(8)]
+
+
+def job_processes(sweep):
+    children = psutil.Process(sweep.pid).children(recursive=True)
+    return [child for child in children if child.status() != "zombie" and "transitive_rl.cli.job" in child.cmdline()]
+
+
+def test_local_jobs_run_side_by_side_survive_a_crash_and_save_on_ctrl_c(tmp_path):
+    command = [
+        "train.py",
+        "-m",
+        *TINY,
+        "train.steps=10000000",
+        "train.log_every=500",
+        "train.device=cpu",
+        "seed=0,1,2,3",
+    ]
+    sweep = start(
+        *command, "launcher=local", "hydra.launcher.n_jobs=2", f"sweep_dir={tmp_path}", start_new_session=True
+    )
+    try:
+        wait_until(under_way(tmp_path, 2), sweep)
+        first, second = job_processes(sweep)
+        if sys.platform == "linux" and len(os.sched_getaffinity(0)) > 1:
+            assert not set(first.cpu_affinity()) & set(second.cpu_affinity())
+        first.kill()
+        wait_until(under_way(tmp_path, 3), sweep)
+    finally:
+        os.killpg(sweep.pid, signal.SIGINT)
+    code, output = finish(sweep)
+    assert code != 0 and "killed by SIGKILL" in output and "Traceback" not in output
+    assert all(count in output for count in ("1 failed", "2 unfinished", "1 not started"))
+    assert sum(any(run.checkpoints.iterdir()) for run in runs_in(tmp_path)) >= 2
+
+
+def assert_ends_like_an_unbroken_run(sweep, tmp_path):
+    code, output = finish(sweep)
+    assert code == 0, output
+    (run,) = runs_in(tmp_path / "sweep")
+    (log,) = (tmp_path / "sweep/.sweep").glob("job-*.log")
+    assert "Saved at step" in log.read_text() and "Resuming from step" in log.read_text()
+    unbroken = train_tiny(tmp_path / "unbroken", *LONG)
+    assert_same_state(run, unbroken)
+    assert untimed_rows(run) == untimed_rows(unbroken)
+
+
+def test_submitit_requeues_after_the_run_has_saved(tmp_path):
+    sweep = start("train.py", "-m", *TINY, *LONG, "hydra/launcher=submitit_local", f"sweep_dir={tmp_path / 'sweep'}")
+    wait_until(under_way(tmp_path / "sweep"), sweep)
+    job_processes(sweep)[0].parent().send_signal(signal.SIGUSR2)
+    assert_ends_like_an_unbroken_run(sweep, tmp_path)
+
+
+@pytest.mark.skipif(not os.environ.get("TRL_TEST_SLURM"), reason="opt-in: see tests/slurm/start.sh")
+@pytest.mark.parametrize(
+    "interruption", [["scancel", "--signal=USR2"], ["scontrol", "requeue"]], ids=["time-limit", "preemption"]
+)
+def test_slurm_requeues(interruption, tmp_path):
+    resources = [
+        "gpus_per_node=null",
+        f"cpus_per_task={len(os.sched_getaffinity(0))}",
+        "mem_gb=2",
+        f"name={tmp_path.name}",
+    ]
+    launcher = ["launcher=slurm", *(f"hydra.launcher.{setting}" for setting in resources)]
+    sweep = start("train.py", "-m", *TINY, *LONG, *launcher, f"sweep_dir={tmp_path / 'sweep'}")
+    wait_until(under_way(tmp_path / "sweep"), sweep)
+    job = subprocess.check_output(["squeue", "--noheader", "--format=%i", f"--name={tmp_path.name}"], text=True).strip()
+    subprocess.run([*interruption, job], check=True)
+    assert_ends_like_an_unbroken_run(sweep, tmp_path)
