@@ -130,13 +130,14 @@ def test_long_horizon_tasks_in_their_simulators(env, step_limit, agent, humanoid
 
 def test_evaluate_repeats_the_trainings_evaluation_with_any_workers(tmp_path, capsys):
     run = train_tiny(
-        tmp_path / "run", "policy.kind=rejection", "policy.samples=4", "train.steps=1500", "eval.episodes=4"
+        tmp_path / "run", "policy.kind=rejection", "policy.samples=4", "train.steps=1500", "eval.episodes=1"
     )
     trained = read_json(run.episodes_file(1500))
-    assert len({episode["length"] for episode in trained["episodes"]}) > 1, "only a success can show a difference"
     succeed("evaluate.py", f"run={run.path}", "eval.workers=3", f"out={tmp_path / 'out.json'}")
     again = read_json(tmp_path / "out.json")
     assert (again["success"], again["episodes"]) == (trained["success"], trained["episodes"])
+    # The pictures show every step of every episode, so they would differ even where the outcomes do not.
+    assert (tmp_path / "out-rollouts.png").read_bytes() == run.picture_file.read_bytes()
     for arguments, message in [
         ([], "run=DIR"),
         ([f"run={tmp_path}"], "not a run directory"),
@@ -155,6 +156,7 @@ def test_a_rendering_failure_does_not_end_the_run(tmp_path, monkeypatch, capsys)
 
 
 @pytest.mark.skipif(not ctypes.util.find_library("OSMesa"), reason="needs the OSMesa library")
+@pytest.mark.filterwarnings("ignore:os.fork")
 def test_a_video_shows_the_episode(tmp_path, monkeypatch):
     from transitive_rl.envs.group import EpisodeId
     from transitive_rl.evaluation.evaluator import Evaluation, Trace

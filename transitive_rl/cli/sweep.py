@@ -87,8 +87,9 @@ def _launch(jobs: Sequence[Job], overrides: list[str], launcher_name: str) -> No
         launcher = Plugins.instance().instantiate_launcher(hydra_context=context, task_function=task, config=config)
         # Each job reads its checked config from its note. Hydra only has to keep its own files in the sweep's folder.
         folder = str(config.hydra.sweep.dir).replace("'", "\\'")
+        each = [*(o for o in overrides if o.startswith("launcher=")), f"hydra.sweep.dir='{folder}'"]
         try:
-            returns = launcher.launch([[f"hydra.sweep.dir='{folder}'"]] * len(jobs), initial_job_idx=0)
+            returns = launcher.launch([each] * len(jobs), initial_job_idx=0)
             for returned in returns:
                 returned.return_value  # noqa: B018  (raises what the job raised)
         except Exception as error:

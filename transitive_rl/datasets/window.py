@@ -5,7 +5,6 @@ repeated order of the shards, and position p sits in slot p mod W. So a batch de
 run needs no record of the stream.
 """
 
-import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
@@ -44,7 +43,6 @@ class Window:
     ) -> None:
         self.slots = min(size, len(shards))
         self.rotates = len(shards) > size
-        self.seconds_waited = 0.0
         order = np.random.default_rng(seed).permutation(len(shards)) if self.rotates else range(len(shards))
         self._shards = [shards[index] for index in order]
         self._capacity = max(shard.rows for shard in shards)
@@ -64,7 +62,6 @@ class Window:
         first = step // self._interval if self.rotates else 0
         wanted = range(first, first + self.slots)
         if wanted != self._positions:
-            started = time.perf_counter()
             missing = [position for position in wanted if position not in self._positions]
             upcoming = [*missing, *range(wanted.stop, wanted.stop + READERS * self.rotates)]
             for done, position in enumerate(missing):
@@ -72,7 +69,6 @@ class Window:
                 self._place(self._loading.pop(position).result(), position % self.slots)
             self._load_ahead(upcoming[len(missing) :])
             self._positions = wanted
-            self.seconds_waited += time.perf_counter() - started
         assert self._dataset is not None
         return self._dataset
 

@@ -42,6 +42,7 @@ def _all_tasks() -> list[Task]:
         ]
         for maze in MAZES
         for behaviour in behaviours
+        if (family, maze) != ("humanoidmaze", "teleport")
     ]
     tasks += [Task("antsoccer", field, walk, 42, 8, (15, 16)) for field in ("arena", "medium") for walk in walks]
     for layout, cubes in {"single": 1, "double": 2, "triple": 3, "quadruple": 4, "octuple": 8}.items():

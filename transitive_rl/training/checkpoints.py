@@ -1,6 +1,7 @@
 """Atomic checkpoints that open on any device."""
 
 import logging
+import tempfile
 from pathlib import Path
 from typing import Any, Self
 
@@ -25,12 +26,18 @@ class Checkpoints:
         options = ocp.CheckpointManagerOptions(
             max_to_keep=keep,
             read_only=not writes,
-            create=writes,
+            create=False,
             cleanup_tmp_directories=writes,
             enable_async_checkpointing=False,
         )
         self._folder = folder
-        self._manager = ocp.CheckpointManager(folder, options=options)
+        if writes:
+            folder.mkdir(exist_ok=True)
+        # orbax reads its path as a glob pattern: under `runs[1]/` it would write checkpoints that cannot be opened.
+        self._scratch = tempfile.TemporaryDirectory()
+        alias = Path(self._scratch.name, "checkpoints")
+        alias.symlink_to(folder.resolve())
+        self._manager = ocp.CheckpointManager(alias, options=options)
 
     @property
     def steps(self) -> list[int]:
@@ -47,7 +54,9 @@ class Checkpoints:
         try:
             tree: Any = self._manager.restore(step, args=ocp.args.StandardRestore())
         except Exception as error:  # tensorstore's faults arrive as plain Exceptions.
-            raise UserError(f"{path} is damaged; delete that folder to use the checkpoint before it") from error
+            raise UserError(
+                f"{path} cannot be read; if it is damaged, move it away to use the checkpoint before it"
+            ) from error
         if tree["format"] > FORMAT:
             raise UserError(f"{path} has format {tree['format']}, from a newer release; upgrade transitive-rl")
         adam = optax.ScaleByAdamState(**tree["adam"])
@@ -61,3 +70,4 @@ class Checkpoints:
 
     def __exit__(self, *_: object) -> None:
         self._manager.close()
+        self._scratch.cleanup()
