@@ -5,7 +5,7 @@ defaults:
   - variant: null
   - agent: trl
   - budget: paper
-  - optional retune: ${budget}/${env}
+  - optional retune: ${budget}-${env}
   - experiment: null
   - launcher: null
   - override hydra/job_logging: none

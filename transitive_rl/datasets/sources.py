@@ -35,7 +35,7 @@ def _locate(config: DataConfig, task: Task) -> Path:
         # Never in OGBench's cache, where it would pass for the official file.
         folder = platformdirs.user_cache_path("transitive-rl") / f"generated-{FORMAT}" / task.dataset
         method = protocol(task)
-        generate(Plan(task, folder, seed=0, episodes=method.episodes, shard_episodes=method.episodes))
+        generate(Plan(task, folder, seed=0, episodes=method.episodes, shard_episodes=method.shard_episodes))
         return folder
     downloader = Downloader(Path(config.dir), config.mirrors)
     return downloader.large_set(task) if config.source == "100m" else downloader.standard_set(task)
