@@ -8,7 +8,7 @@ from pathlib import Path
 from benchmarks.harness import Bench, heading, program, row, speedup, spread, watch
 from transitive_rl.envs.catalog import Task, find_task
 
-CASES = {"pointmaze-medium-navigate-v0": 200, "puzzle-4x5-play-v0": 20}  # Episodes; both add a tenth for validation.
+CASES = {"pointmaze-medium-navigate-v0": 200, "puzzle-4x5-play-v0": 40}  # Episodes; both add a tenth for validation.
 
 
 def run(bench: Bench) -> None:

@@ -152,6 +152,7 @@ def test_hand_written_gradients_match_autodiff(seed, size):
     random = np.random.default_rng(seed)
     arguments = [np.float32(random.normal(size=shape)) for shape in [(6, 5), (5, 16), (16,), (16,)]]
     arguments[0] *= size
+    arguments[1][:, 0] = 0  # GELU's input is then exactly zero.
     weights = random.normal(size=(6, 16))
 
     def ours(inputs, kernel, scale, offset):

@@ -59,12 +59,8 @@ def gelu_norm(inputs: Array, scale: Array, offset: Array) -> Array:
     return _gelu_norm_forward(inputs, scale, offset)[0]
 
 
-def _gelu_tanh(inputs: Array) -> Array:
-    return jnp.tanh(inputs * (GELU_LINEAR + GELU_CUBIC * inputs * inputs))
-
-
 def _gelu_norm_forward(inputs: Array, scale: Array, offset: Array) -> tuple[Array, tuple[Array, ...]]:
-    active = 0.5 * inputs * (1 + _gelu_tanh(inputs))
+    active = 0.5 * inputs * (1 + jnp.tanh(inputs * (GELU_LINEAR + GELU_CUBIC * inputs * inputs)))
     mean = active.mean(axis=1, keepdims=True)
     variance = jnp.maximum((active * active).mean(axis=1, keepdims=True) - mean * mean, 0)
     inverse_spread = jax.lax.rsqrt(variance + NORM_EPSILON)
@@ -77,8 +73,9 @@ def _gelu_norm_backward(saved: tuple[Array, ...], gradient: Array) -> tuple[Arra
     aligned = gradient * normalized
     # Row means of (· × scale), as products with a vector: those need no [batch, width] temporary.
     shift, stretch = (_dot(terms, scale / len(scale))[:, None] for terms in (gradient, aligned))
-    tanh = _gelu_tanh(inputs)
-    slope = 0.5 * (1 + tanh) + 0.5 * inputs * (1 - tanh * tanh) * (GELU_LINEAR + 3 * GELU_CUBIC * inputs * inputs)
+    # GELU is x · gate(x). Dividing gets the gate back for less than another tanh, or than storing it.
+    gate = jnp.where(jnp.abs(inputs) > 1e-12, active / inputs, 0.5)
+    slope = gate + 2 * active * (1 - gate) * (GELU_LINEAR + 3 * GELU_CUBIC * inputs * inputs)
     through_norm = inverse_spread * (gradient * scale - shift - normalized * stretch)
     return through_norm * slope, aligned.sum(axis=0), gradient.sum(axis=0)
 

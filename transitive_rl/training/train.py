@@ -25,7 +25,11 @@ def train(config: Config, notes: Sequence[str] = ()) -> RunDirectory:
                 say("This run is already finished.")
                 return run
 
-        from transitive_rl.training.loop import Trainer  # JAX takes a second to import.
+        # JAX takes a second to import and the loop's libraries another, so each waits for the checks before it.
+        from transitive_rl.agents.base import build_agent
+
+        build_agent(config)
+        from transitive_rl.training.loop import Trainer
 
         trainer = Trainer(config, run, resources, summary["precision"] if summary else None)
         if not existed:
