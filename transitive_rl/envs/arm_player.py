@@ -19,15 +19,10 @@ STACKING = {
 
 class ArmPlayer:
     def __init__(self, task: Task) -> None:
-        import mujoco
         from ogbench.manipspace.oracles.plan import button_plan, cube_plan, drawer_plan, window_plan
 
         self._task = task
         self._simulator = Simulator(task, terminate_at_goal=False, mode="data_collection")
-        if task.family == "puzzle":
-            # This sets the buttons' colours, which no state observation shows, and then updates the positions.
-            env = self._simulator.env
-            env._apply_button_states = lambda: mujoco.mj_forward(env.model, env.data)
         settings = {"env": self._simulator.env, "noise": 0.1, "noise_smoothing": 0.5}
         self._oracles = {
             "button": button_plan.ButtonPlanOracle(gripper_always_closed=task.family == "puzzle", **settings),

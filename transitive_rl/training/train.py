@@ -8,6 +8,8 @@ from typing import Any
 
 from transitive_rl.config import Config, differences
 from transitive_rl.console import say
+from transitive_rl.datasets.collection import open_collection
+from transitive_rl.datasets.sources import obtain
 from transitive_rl.errors import UserError
 from transitive_rl.training.provenance import provenance
 from transitive_rl.training.run_directory import RunDirectory
@@ -59,11 +61,10 @@ def is_finished(run: RunDirectory, config: Config) -> bool:
     summary = run.check_resumable(config)
     if not summary or summary["status"] != "finished" or summary["step"] != config.train.steps:
         return False
-    moved = differences(run.read_config(), config, ignore=()).keys() & {"data.path", "data.source"}
-    if moved or (config.data.path and Path(config.data.path).exists()):
-        from transitive_rl.datasets.sources import obtain
-
+    if differences(run.read_config(), config, ignore=()).keys() & {"data.path", "data.source"}:
         _refuse_other_data(run, summary, obtain(config.data, config.env.task).identity)
+    elif config.data.path and Path(config.data.path).exists():  # A finished run outlives its data.
+        _refuse_other_data(run, summary, open_collection(Path(config.data.path)).identity)
     return True
 
 
