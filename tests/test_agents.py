@@ -30,6 +30,8 @@ def rows(*numbers):
         # γ = 1/2, j = (1, 2, 3, 6), and the target members say 0.2 and 0.6 for every pair.
         (["agent=trl"], (0, 1, 1, 3), [[0.5, 0.25, 0.5 * 0.2, 0.2 * 0.2], [0.5, 0.25, 0.5 * 0.6, 0.6 * 0.6]]),
         (["agent=td", "agent.n=2"], (1, 2, 2, 2), [[0.5, 0.25, 0.125, 0.25 * 0.2], [0.5, 0.25, 0.125, 0.25 * 0.6]]),
+        # The path bound lifts 0.2 to 1/4 on a leg of two steps, and leaves it on a leg of three.
+        (["agent=trl_plus"], (0, 1, 1, 3), [[0.5, 0.25, 0.5 * 0.25, 0.2 * 0.2], [0.5, 0.25, 0.5 * 0.6, 0.6 * 0.6]]),
         (["agent=mc"], (1, 2, 3, 6), [[0.5, 0.25, 0.125, 1 / 64]] * 2),
     ],
 )
@@ -39,7 +41,7 @@ def test_targets_worked_by_hand(overrides, k, expected):
     for member, value in enumerate([0.2, 0.6]):
         target_params["critic"][f"member_{member}"]["output"]["bias"][:] = math.log(value / (1 - value))
     i, j = rows(0, 0, 0, 0), rows(1, 2, 3, 6)
-    if overrides != ["agent=trl"]:
+    if "trl" not in overrides[0]:
         assert tuple(agent.split(jax.random.key(0), i.row, j.row)) == k
     targets = agent.target(lambda u, v: agent.leg(target_params, u, v), i, rows(*k), j)
     np.testing.assert_allclose(np.broadcast_to(targets, (2, 4)), expected, rtol=1e-5)

@@ -36,7 +36,7 @@ def test_the_python_example(tmp_path, monkeypatch):
     (code,) = blocks(ROOT / "docs/runs.md", "python")
     monkeypatch.chdir(tmp_path)
     names = {}
-    exec(code.replace('load_config([', f"load_config([*{[*TINY, 'eval.episodes=1']}, "), names)
+    exec(code.replace("load_config([", f"load_config([*{[*TINY, 'eval.episodes=1']}, "), names)
     assert len(names["evaluation"].outcomes) == 5
 
 

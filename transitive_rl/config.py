@@ -112,6 +112,7 @@ class EvalConfig(Settings):
     parallel: PositiveInt | None
     workers: PositiveInt | None
     videos: NonNegativeInt
+    planner: Literal["none", "graph"] = "none"
 
 
 class WandbConfig(Settings):

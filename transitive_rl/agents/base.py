@@ -152,9 +152,11 @@ class Agent(ABC):
 
     def act(self, params: Params, scale: Scale, states: Array, goals: Array, keys: Array) -> Array:
         """Actions for states and goals as the simulator gives them, with one random key a row."""
-        states = scale.apply(states)
-        goals = (goals - scale.mean[self.goal_columns]) / scale.spread[self.goal_columns]
+        states, goals = scale.apply(states), self.scale_goals(scale, goals)
         return self.policy.act(params["policy"], partial(self.logits, params), states, goals, keys)
+
+    def scale_goals(self, scale: Scale, goals: Array) -> Array:
+        return (goals - scale.mean[self.goal_columns]) / scale.spread[self.goal_columns]
 
     def _pair_logits(self, params: Params, u: Rows, v: Rows) -> Array:
         goal = v.state if self.distills else v.goal

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from transitive_rl.analysis import statistics
 from transitive_rl.analysis.grouping import Group, Panel
 from transitive_rl.analysis.report import INTERVALS, PROVISIONAL, Report
-from transitive_rl.analysis.runs import RULE
+from transitive_rl.analysis.runs import PLANNED, RULE
 from transitive_rl.atomic import atomic_writer
 from transitive_rl.evaluation.value_plots import band_values, draw_map, label_distance_axes
 
@@ -48,7 +48,7 @@ def draw_all(report: Report, folder: Path) -> list[str]:
 def _figures(report: Report, colours: Colours) -> Iterator[tuple[str, Figure]]:
     rule = f"Bars: {RULE}, averaged over seeds. Lines: {INTERVALS}. Dots: single seeds."
     if any(group.provisional for panel in report.panels for group in panel.groups):
-        rule += f" Hatched bars are {PROVISIONAL}."
+        rule += f" Striped bars are {PROVISIONAL}."
     most = max(len(panel.groups) for panel in report.panels)
     yield "success", _grid(report.panels, lambda axes, panel: _bars(axes, panel, report, colours), rule, 0.42 * most)
     scored = [panel for panel in report.panels if any(group.scored for group in panel.groups)]
@@ -107,7 +107,7 @@ def _bars(axes: Axes, panel: Panel, report: Report, colours: Colours) -> None:
         if estimate is None:
             axes.text(place, 2, group.runs[0].status, rotation=90, ha="center", color="0.4")
             continue
-        hatch = "///" * group.provisional
+        hatch = "///" * group.provisional + ".." * (PLANNED in group.label)
         axes.bar(place, estimate.value, 0.75, color=colours[group.label], hatch=hatch, edgecolor="white", linewidth=0)
         if estimate.low is not None and estimate.high is not None:
             axes.plot([place] * 2, [estimate.low, estimate.high], color="black", linewidth=1.2, marker="_")
@@ -126,7 +126,8 @@ def _curves(axes: Axes, panel: Panel, colours: Colours) -> None:
         steps = sorted(set.intersection(*(set(run.curve) for run in group.scored)))
         curves = np.array([[run.curve[step] for step in steps] for run in group.scored])
         label = group.label + " (provisional)" * group.provisional
-        axes.plot(steps, curves.mean(axis=0), ".-", color=colours[group.label], label=label, clip_on=False)
+        style = ".--" if PLANNED in group.label else ".-"
+        axes.plot(steps, curves.mean(axis=0), style, color=colours[group.label], label=label, clip_on=False)
         if len(curves) > 1 and steps:
             axes.fill_between(steps, *statistics.band(curves), color=colours[group.label], alpha=0.13, linewidth=0)
     axes.set(xlabel="updates", ylabel="success (%)", ylim=(0, 100), xlim=(0, None))
@@ -168,11 +169,11 @@ def _maps(panel: Panel, maps: dict[str, list[dict[str, Any]]]) -> Figure:
 
 def _colours(groups: Sequence[Group]) -> Colours:
     """A hue for each of the paper's methods, darker as n grows. A label has the same colour in every panel."""
-    agents = {group.label: group.agent for group in sorted(groups, key=lambda group: group.order)}
+    agents = {group.label.replace(PLANNED, ""): group.agent for group in sorted(groups, key=lambda group: group.order)}
     others = [label for label, agent in agents.items() if agent not in PALETTES]
     colours: Colours = {label: OTHER_COLOURS[number % len(OTHER_COLOURS)] for number, label in enumerate(others)}
     for agent, (palette, light, dark) in PALETTES.items():
         labels = [label for label in agents if agents[label] == agent]
         shades = np.linspace(dark, light, len(labels))[::-1]
         colours |= dict(zip(labels, matplotlib.colormaps[palette](shades), strict=True))
-    return colours
+    return {group.label: colours[group.label.replace(PLANNED, "")] for group in groups}

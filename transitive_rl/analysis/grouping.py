@@ -16,7 +16,7 @@ from transitive_rl.config import LOGISTICS, flatten
 
 # The data is known by its fingerprint, and the schedule of evaluations by its interval.
 NOT_SETTINGS = (*LOGISTICS, "seed", "data.path", "data.source", "eval.every", "eval.times")
-IN_THE_LABEL = ("agent.name", "agent.label", "agent.implementation", "agent.n")
+IN_THE_LABEL = ("agent.name", "agent.label", "agent.implementation", "agent.n", "eval.planner")
 Settings = dict[str, Any]
 
 
@@ -57,9 +57,9 @@ class Group:
 
     @property
     def order(self) -> tuple[Any, ...]:
-        """The paper's: TD by n, MC, then TRL. Others follow."""
+        """The paper's: TD by n, MC, then TRL. Others follow, and then all with the planner."""
         rank = {"td": 0, "mc": 1, "trl": 2}.get(self.agent, 3)
-        return rank, self.agent, self.settings.get("agent.n", 0), self.label
+        return self.settings["eval.planner"] != "none", rank, self.agent, self.settings.get("agent.n", 0), self.label
 
 
 @dataclass(frozen=True)
@@ -133,7 +133,7 @@ def _label(groups: list[Group]) -> None:
         group.label = group.settings["agent.label"] + f" ({settings})" * bool(settings)
     for label, count in Counter(group.label for group in groups).items():
         for number, group in enumerate([group for group in groups if group.label == label and count > 1], 1):
-            identity = ", ".join(str(group.settings[key]) for key in IN_THE_LABEL[2:] if key in group.settings)
+            identity = ", ".join(str(group.settings[key]) for key in IN_THE_LABEL[2:4] if key in group.settings)
             group.label = f"{label} [{number}: {identity}]"
 
 

@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from transitive_rl.sweeps.job import FOLDER, Job
 from transitive_rl.training.run_directory import RunDirectory
 
 LAST_EVALUATIONS = 3
+PLANNED = " with planner"
 RULE = "the mean success of a run's last three evaluations, or of as many as it has"
 
 
@@ -33,9 +34,9 @@ class Run:
         return float(np.mean(list(self.curve.values())[-LAST_EVALUATIONS:]))
 
     def last_values(self) -> dict[str, Any] | None:
-        """The value diagnostics of the last evaluation."""
+        """The value diagnostics of the last evaluation. The planner's view of a run would only repeat them."""
         file = self.directory.values_file(max(self.curve))
-        return json.loads(file.read_bytes()) if file.exists() else None
+        return json.loads(file.read_bytes()) if file.exists() and self.config.eval.planner == "none" else None
 
 
 def find_runs(folders: Sequence[Path]) -> list[Run]:
@@ -67,16 +68,31 @@ def find_runs(folders: Sequence[Path]) -> list[Run]:
             runs[job.run.path] = Run(job.run, run.config, "failed", job.error, run.summary)
     if not runs:
         raise UserError(f"found no run in {', '.join(map(str, folders))}; give the sweep_dir or run_dir of a training")
-    return list(runs.values())
+    return [view for run in runs.values() for view in _views(run)]
+
+
+def _views(run: Run) -> list[Run]:
+    """A run that also planned counts as two: its flat policy, and that policy with the planner."""
+    config = run.config
+    if config.eval.planner == "none":
+        return [run]
+    flat = config.model_copy(update={"eval": config.eval.model_copy(update={"planner": "none"})})
+    labelled = config.model_copy(
+        update={"agent": config.agent.model_copy(update={"label": config.agent.label + PLANNED})}
+    )
+    return [replace(run, config=flat), replace(run, config=labelled, curve=_curve(run.directory, "planner/success"))]
+
+
+def _curve(directory: RunDirectory, key: str) -> dict[int, float]:
+    return {int(row["step"]): 100 * row[key] for row in directory.read_rows(having=key)}
 
 
 def _read(directory: RunDirectory) -> Run:
     summary = directory.read_summary()
     config = directory.read_config().with_precision(summary["precision"])
-    curve = {int(row["step"]): 100 * row["eval/success"] for row in directory.read_rows(having="eval/success")}
     status, detail = {
         "finished": ("finished", ""),
         "failed": ("failed", summary.get("error") or ""),
         "running": ("unfinished", f"at step {summary['step']:,} of {config.train.steps:,}"),
     }[summary["status"]]
-    return Run(directory, config, status, detail, summary, curve)
+    return Run(directory, config, status, detail, summary, _curve(directory, "eval/success"))

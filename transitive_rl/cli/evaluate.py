@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Sequence
 from pathlib import Path
 
-from pydantic import PositiveInt
+from pydantic import Field, PositiveInt
 
 from transitive_rl.atomic import write_json
 from transitive_rl.cli.compile_cache import keep_compiled_programs
@@ -16,7 +16,7 @@ from transitive_rl.errors import UserError
 from transitive_rl.evaluation.picture import draw_rollouts
 from transitive_rl.evaluation.video import film_episodes
 from transitive_rl.training.provenance import provenance
-from transitive_rl.training.run_directory import RunDirectory
+from transitive_rl.training.run_directory import RunDirectory, with_planner
 
 EPISODES_IF_NONE = 15
 KEYS = """keys:
@@ -26,6 +26,7 @@ KEYS = """keys:
   device=cpu         auto, cpu, gpu or tpu
   eval.episodes=50   for each task; also eval.seed, eval.workers, eval.parallel and eval.videos
                      (default: as in training, without videos)
+  eval.planner=graph plan over dataset states; if the data has moved, add data.path=PATH
 """
 
 
@@ -34,6 +35,7 @@ class Request(Settings):
     step: PositiveInt | None = None
     out: UserPath | None = None
     device: Device = "auto"
+    data_path: UserPath | None = Field(None, alias="data.path")
 
 
 def main(argv: Sequence[str] | None = None) -> None:
@@ -74,15 +76,15 @@ def _evaluate(request: Request, run: RunDirectory, settings: EvalConfig) -> None
     device = devices_of_kind(request.device, "device")[0]
     with jax.default_device(device):
         stored = load_agent(run.path, request.step)
-        name = f"step{stored.step}-seed{settings.seed}-episodes{settings.episodes}.json"
-        out = Path(request.out or run.path / "evaluations" / name)
+        default = run.path / "evaluations" / f"step{stored.step}-seed{settings.seed}-episodes{settings.episodes}.json"
+        out = Path(request.out or (with_planner(default) if settings.planner == "graph" else default))
         out.parent.mkdir(parents=True, exist_ok=True)  # An unwritable place shows now, not after the episodes.
-        evaluation = stored.evaluate(settings)
+        evaluation = stored.evaluate(settings, request.data_path)
     config, task = stored.config, stored.config.env.task
     context = {"run": str(run.path), "step": stored.step, "eval_seed": settings.seed, "device": device.device_kind}
     context |= {"dataset": run.read_summary()["dataset"], "goals": config.env.goals, **provenance()}
     write_json(out, evaluation.record(**context))
-    print_success(evaluation.metrics, settings.episodes)
+    print_success(evaluation.metrics, settings.episodes, evaluation.planned)
     if task.has_maze:
         picture = out.with_name(f"{out.stem}-rollouts.png")
         draw_rollouts(evaluation, read_maze(task), run.title(stored.step), picture)

@@ -12,7 +12,7 @@ from rich.table import Table
 
 from transitive_rl.console import notices, results
 from transitive_rl.errors import Interrupted, UserError
-from transitive_rl.evaluation.evaluator import TASK_IDS
+from transitive_rl.evaluation.evaluator import TASK_IDS, section
 
 
 @contextmanager
@@ -34,11 +34,11 @@ def user_path(text: str) -> Path:
     return Path(text).expanduser().resolve()
 
 
-def print_success(metrics: Mapping[str, float], episodes: int) -> None:
+def print_success(metrics: Mapping[str, float], episodes: int, planned: bool = False) -> None:
     table = Table(box=box.SIMPLE_HEAD)
-    for heading in ("task", "success", "episodes"):
+    for heading in ("task", "success with the planner" if planned else "success", "episodes"):
         table.add_column(heading, justify="right")
     for task in TASK_IDS:
-        table.add_row(str(task), f"{metrics[f'eval/success_task{task}']:.1%}", str(episodes))
-    table.add_row("mean", f"{metrics['eval/success']:.1%}", str(episodes * len(TASK_IDS)), style="bold")
+        table.add_row(str(task), f"{metrics[f'{section(planned)}/success_task{task}']:.1%}", str(episodes))
+    table.add_row("mean", f"{metrics[f'{section(planned)}/success']:.1%}", str(episodes * len(TASK_IDS)), style="bold")
     results.print(table)

@@ -48,6 +48,8 @@ def train_one(overrides: Sequence[str]) -> None:
     run = train(config, recipe_notes(overrides, config))
     if config.eval.episodes:
         print_success(run.read_rows()[-1], config.eval.episodes)
+        if config.eval.planner == "graph":
+            print_success(run.read_rows()[-1], config.eval.episodes, planned=True)
     if run.picture_file.exists():
         results.print(f"Picture: {run.picture_file}")
     results.print(f"Run: {run.path}")

@@ -69,6 +69,7 @@ eval:
   parallel: null
   workers: null
   videos: 0
+  planner: none
 
 wandb:
   mode: auto

@@ -36,7 +36,7 @@ class ValueDiagnostics:
 
         @jax.jit
         def distances(params: Params, scale: Scale, states: Array, goals: Array, actions: Array) -> Array:
-            states, goals = scale.apply(states), scale.apply(goals)[:, agent.goal_columns]
+            states, goals = scale.apply(states), agent.scale_goals(scale, goals[:, agent.goal_columns])
             return agent.distances(params, states, goals, actions)
 
         self._distances = distances

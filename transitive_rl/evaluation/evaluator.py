@@ -21,6 +21,11 @@ TRACED_EPISODES = 10  # For each task: the episodes whose paths are kept for the
 Policy = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 
 
+def section(planned: bool) -> str:
+    """The prefix of an evaluation's metrics. A planner's scores never share a key with a flat policy's."""
+    return "planner" if planned else "eval"
+
+
 class Outcome(NamedTuple):
     task: int
     episode: int
@@ -39,6 +44,7 @@ class Trace:
 class Evaluation:
     outcomes: list[Outcome]
     traces: dict[EpisodeId, Trace]
+    planned: bool = False  # Whether the planner steered the policy.
 
     @property
     def success(self) -> float:
@@ -47,19 +53,18 @@ class Evaluation:
     def record(self, **context: Any) -> dict[str, Any]:
         """The content of a results file."""
         episodes = [outcome._asdict() for outcome in self.outcomes]
-        return {"format": FORMAT, **context, "success": self.success, "episodes": episodes}
+        planner = "graph" if self.planned else "none"
+        return {"format": FORMAT, **context, "planner": planner, "success": self.success, "episodes": episodes}
 
     @property
     def metrics(self) -> dict[str, float]:
         by_task = {
-            f"eval/success_task{task}": float(np.mean([o.success for o in self.outcomes if o.task == task]))
+            f"success_task{task}": np.mean([outcome.success for outcome in self.outcomes if outcome.task == task])
             for task in TASK_IDS
         }
-        return {
-            "eval/success": self.success,
-            **by_task,
-            "eval/length": np.mean([o.length for o in self.outcomes]).item(),
-        }
+        length = np.mean([outcome.length for outcome in self.outcomes])
+        found: dict[str, Any] = {"success": self.success, **by_task, "length": length}
+        return {f"{section(self.planned)}/{name}": float(value) for name, value in found.items()}
 
 
 class Evaluator:

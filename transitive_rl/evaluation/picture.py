@@ -38,6 +38,9 @@ def draw_rollouts(evaluation: Evaluation, maze: Maze, title: str, path: Path) ->
     ]
     figure.legend(handles=key, loc="outside lower center", ncols=len(key), frameon=False)
     shown = len(evaluation.traces) // len(TASK_IDS)
-    figure.suptitle(f"{title} (paths of the first {shown} episodes of each task)", parse_math=False)
+    figure.suptitle(
+        f"{title}{', with the planner' * evaluation.planned} (paths of the first {shown} episodes of each task)",
+        parse_math=False,
+    )
     with atomic_writer(path) as file:
         figure.savefig(file, format="png", dpi=130)

@@ -1,16 +1,20 @@
 """An agent's parameters as a policy for the evaluator."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import jax
 import numpy as np
 from jax import Array
+from rich.progress import Progress
 
 from transitive_rl.agents.base import Agent, Scale
 from transitive_rl.agents.kernels import jit
 from transitive_rl.agents.policies import Params
-from transitive_rl.evaluation.evaluator import Policy
+from transitive_rl.config import EnvConfig, EvalConfig
+from transitive_rl.evaluation.evaluator import Evaluation, Evaluator, Policy
+from transitive_rl.evaluation.planner import GraphPlanner
 
 
 def policy_maker(agent: Agent, seed: int) -> Callable[[Params, Scale], Policy]:
@@ -27,3 +31,30 @@ def policy_maker(agent: Agent, seed: int) -> Callable[[Params, Scale], Policy]:
         return agent.act(params, scale, states, goals, jax.vmap(key_for)(moments))
 
     return lambda params, scale: partial(act, params, scale)
+
+
+class AgentEvaluator(Evaluator):
+    """The evaluator for one agent's parameters, as they change, with a progress bar."""
+
+    def __init__(self, agent: Agent, env: EnvConfig, config: EvalConfig) -> None:
+        super().__init__(env, config)
+        self._make_policy = policy_maker(agent, config.seed)
+
+    def evaluate_agent(
+        self,
+        params: Params,
+        scale: Scale,
+        planner: GraphPlanner | None,
+        progress: Progress,
+        raise_if_signalled: Callable[[], None] = lambda: None,
+    ) -> Evaluation:
+        bar = progress.add_task("Evaluating" + " with the planner" * bool(planner), total=len(self.episodes))
+
+        def on_step(finished: int) -> None:
+            raise_if_signalled()
+            progress.update(bar, completed=finished)
+
+        policy = self._make_policy(params, scale)
+        evaluation = self.evaluate(planner.steer(policy, params, scale) if planner else policy, on_step)
+        progress.remove_task(bar)
+        return replace(evaluation, planned=planner is not None)

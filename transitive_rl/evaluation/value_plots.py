@@ -22,6 +22,8 @@ def draw_values(record: dict[str, Any], title: str, path: Path) -> None:
     true = band_values(record, "true")
     curve.plot(true, band_values(record, "learned"), "o-")
     label_distance_axes(curve, record["unit"], true.max())
+    if record["unit"] == "steps":
+        curve.legend(frameon=False)
     if "map" in record:
         image = draw_map(side, record["map"], np.array(record["map"]["distance"], float))
         figure.colorbar(image, label="learned steps to the star")

@@ -41,7 +41,7 @@ def film_episodes(evaluation: Evaluation, task: Task, seed: int, count: int, fol
     try:
         with Workers(partial(_Camera, task), 1, environ={}) as camera:
             for episode, trace in filmed.items():
-                path = folder / f"task{episode.task}-episode{episode.episode}.mp4"
+                path = folder / f"{'planner-' * evaluation.planned}task{episode.task}-episode{episode.episode}.mp4"
                 camera.call("film", {0: (path, seed, episode, np.array(trace.actions))})
                 paths.append(path)
     except WorkerError as error:

@@ -63,7 +63,8 @@ class Job:
         """finished, failed, unfinished or not started; and a detail."""
         summary = self.run.read_summary() if self.run.summary_file.exists() else {}
         if summary.get("status") == "finished" and summary["step"] == self.config.train.steps:
-            return "finished", "" if summary["success"] is None else f"success {summary['success']:.1%}"
+            scores = {"success": summary["success"], "with the planner": summary.get("planner_success")}
+            return "finished", ", ".join(f"{name} {score:.1%}" for name, score in scores.items() if score is not None)
         if error := self.error:
             return "failed", error
         return ("unfinished", f"at step {summary['step']:,}") if summary else ("not started", "")

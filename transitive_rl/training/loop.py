@@ -18,6 +18,7 @@ from transitive_rl.datasets.sources import obtain
 from transitive_rl.datasets.window import Window
 from transitive_rl.envs.workers import WorkerError
 from transitive_rl.errors import Diverged, Interrupted, UserError
+from transitive_rl.evaluation.planner import GraphPlanner
 from transitive_rl.training.checkpoints import Checkpoints
 from transitive_rl.training.devices import fastest_precision, find_devices
 from transitive_rl.training.learner import Learner, State, input_scale
@@ -78,7 +79,9 @@ class Trainer:
         self._checkpoints = self._resources.enter_context(Checkpoints(run.checkpoints, config.train.keep_checkpoints))
         state, self._step = self._starting_point()
         self._state = jax.device_put(state, self._everywhere)
-        reporter = Reporter(config, run, self._learner, self._validation, self._resources)
+        plans = config.eval.planner == "graph"
+        planner = GraphPlanner(self._learner.agent, self.data.shards[0].load()) if plans else None
+        reporter = Reporter(config, run, self._learner, self._validation, planner, self._resources)
         self._stopwatch, self._call_size, self._compiled = Stopwatch(), 1, False
         reported = self._rewind(reporter)
         with deferred_signals() as raise_if_signalled, progress_bar() as progress:

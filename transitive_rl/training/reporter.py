@@ -16,14 +16,15 @@ from transitive_rl.datasets.sampler import Dataset
 from transitive_rl.envs.maze import read_maze
 from transitive_rl.errors import Diverged
 from transitive_rl.evaluation.diagnostics import ValueDiagnostics
-from transitive_rl.evaluation.evaluator import Evaluation, Evaluator
+from transitive_rl.evaluation.evaluator import Evaluation
 from transitive_rl.evaluation.picture import draw_rollouts
-from transitive_rl.evaluation.policy import policy_maker
+from transitive_rl.evaluation.planner import GraphPlanner
+from transitive_rl.evaluation.policy import AgentEvaluator
 from transitive_rl.evaluation.true_distance import has_true_distance
 from transitive_rl.evaluation.value_plots import draw_values
 from transitive_rl.evaluation.video import film_episodes
 from transitive_rl.training.learner import Learner, State
-from transitive_rl.training.run_directory import Row, RunDirectory
+from transitive_rl.training.run_directory import Row, RunDirectory, with_planner
 from transitive_rl.training.tracking import Tracker
 
 
@@ -31,11 +32,17 @@ class Reporter:
     """Opens the simulators and wandb; `resources` closes them."""
 
     def __init__(
-        self, config: Config, run: RunDirectory, learner: Learner, validation: Dataset | None, resources: ExitStack
+        self,
+        config: Config,
+        run: RunDirectory,
+        learner: Learner,
+        validation: Dataset | None,
+        planner: GraphPlanner | None,
+        resources: ExitStack,
     ) -> None:
-        self._config, self._run, self._learner, self._validation = config, run, learner, validation
-        self._evaluator = resources.enter_context(Evaluator(config.env, config.eval))
-        self._make_policy = policy_maker(learner.agent, config.eval.seed)
+        self._config, self._run, self._learner = config, run, learner
+        self._validation, self._planner = validation, planner
+        self._evaluator = resources.enter_context(AgentEvaluator(learner.agent, config.env, config.eval))
         self._diagnostics = ValueDiagnostics(learner.agent) if has_true_distance(config.env.task) else None
         self._tracker = resources.enter_context(Tracker(config, run))
 
@@ -59,40 +66,39 @@ class Reporter:
         self, state: State, dataset: Dataset, row: Row, progress: Progress, raise_if_signalled: Callable[[], None]
     ) -> None:
         """Evaluate if it is time to, then write the row. It goes last: once it is there, the step is on record."""
-        step, media = int(row["step"]), []
+        step, run, media = int(row["step"]), self._run, []
         if self.evaluates_at(step):
             started = time.perf_counter()
-            bar = progress.add_task("Evaluating", total=len(self._evaluator.episodes))
-
-            def on_step(finished: int) -> None:
-                raise_if_signalled()
-                progress.update(bar, completed=finished)
-
             # Acting is too small a job to split over devices.
             params, scale = jax.tree.map(lambda leaf: leaf.addressable_data(0), (state.params, state.scale))
-            evaluation = self._evaluator.evaluate(self._make_policy(params, scale), on_step)
-            progress.remove_task(bar)
-            row = row | evaluation.metrics | {"time/evaluation_seconds": time.perf_counter() - started}
-            media = self._store(evaluation, step)
+            for planner in [None, self._planner] if self._planner else [None]:
+                evaluation = self._evaluator.evaluate_agent(params, scale, planner, progress, raise_if_signalled)
+                row = row | evaluation.metrics
+                media += self._store(evaluation, step)
             if self._diagnostics:
                 values = self._diagnostics.measure(params, scale, self._validation or dataset, self._validation is None)
-                write_json(self._run.values_file(step), values)
-                draw_values(values, self._run.title(step), self._run.values_picture_file)
+                write_json(run.values_file(step), values)
+                draw_values(values, run.title(step), run.values_picture_file)
                 row |= {f"values/{name}": value for name, value in values["overall"].items() if value is not None}
-                media.append(self._run.values_picture_file)
-        self._run.append_row(row)
-        self._run.update_summary(step=step)
+                media.append(run.values_picture_file)
+            row["time/evaluation_seconds"] = time.perf_counter() - started
+        run.append_row(row)
+        run.update_summary(step=step)
         self._tracker.log(row, media)
         if "eval/success" in row or not progress.console.is_terminal:
             say(_progress_line(row, self._config.train.steps))
 
     def _store(self, evaluation: Evaluation, step: int) -> list[Path]:
         config, run, task = self._config, self._run, self._config.env.task
-        write_json(run.episodes_file(step), evaluation.record(step=step, eval_seed=config.eval.seed))
+
+        def place(path: Path) -> Path:
+            return with_planner(path) if evaluation.planned else path
+
+        write_json(place(run.episodes_file(step)), evaluation.record(step=step, eval_seed=config.eval.seed))
         media = film_episodes(evaluation, task, config.eval.seed, config.eval.videos, run.videos(step))
         if task.has_maze:
-            draw_rollouts(evaluation, read_maze(task), run.title(step), run.picture_file)
-            media.append(run.picture_file)
+            draw_rollouts(evaluation, read_maze(task), run.title(step), place(run.picture_file))
+            media.append(place(run.picture_file))
         return media
 
 
@@ -101,6 +107,7 @@ def _progress_line(row: Row, steps: int) -> str:
         "train/loss": "loss {:.4f}",
         "time/updates_per_second": "{:,.1f} updates/s",
         "eval/success": "success {:.1%}",
+        "planner/success": "with the planner {:.1%}",
     }
     parts = [text.format(row[key]) for key, text in formats.items() if key in row]
     return "   ".join([f"step {row['step']:>{len(f'{steps:,}')},} of {steps:,}", *parts])

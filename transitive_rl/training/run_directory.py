@@ -30,6 +30,11 @@ def experiment_name(config: Config) -> str:
     return re.sub(r"[^\w+-]+", "_", config.agent.label.lower()) + f"-{digest[:8]}"
 
 
+def with_planner(path: Path) -> Path:
+    """Where the planner's version of a flat policy's file goes."""
+    return path.with_stem(f"{path.stem}-planner")
+
+
 class RunDirectory:
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -113,6 +118,14 @@ class RunDirectory:
             )
         return summary
 
+    def check_data(self, dataset: dict[str, Any]) -> None:
+        stored = self.read_summary()["dataset"]
+        if dataset["fingerprint"] != stored["fingerprint"]:
+            raise UserError(
+                f"{self.path} was trained on other data ({stored['rows']:,} rows, then in {stored['path']}) than "
+                f"{dataset['path']} holds now; give that data with data.path=, or choose another run"
+            )
+
     def write_config(self, config: Config) -> None:
         write_text(self.config_file, yaml.safe_dump(config.model_dump(mode="json"), sort_keys=False))
 
@@ -131,7 +144,8 @@ class RunDirectory:
         rows = self.read_rows()
         for row in rows:
             if row["step"] > step:
-                self.episodes_file(int(row["step"])).unlink(missing_ok=True)
-                self.values_file(int(row["step"])).unlink(missing_ok=True)
+                episodes = self.episodes_file(int(row["step"]))
+                for file in (episodes, with_planner(episodes), self.values_file(int(row["step"]))):
+                    file.unlink(missing_ok=True)
                 shutil.rmtree(self.videos(int(row["step"])), ignore_errors=True)
         write_text(self.metrics_file, "".join(json.dumps(row) + "\n" for row in rows if row["step"] <= step))

@@ -6,9 +6,11 @@ from typing import NamedTuple
 from transitive_rl.agents.base import Agent, build_agent
 from transitive_rl.config import Config, EvalConfig
 from transitive_rl.console import progress_bar
+from transitive_rl.datasets.sources import obtain
 from transitive_rl.errors import UserError
-from transitive_rl.evaluation.evaluator import Evaluation, Evaluator
-from transitive_rl.evaluation.policy import policy_maker
+from transitive_rl.evaluation.evaluator import Evaluation
+from transitive_rl.evaluation.planner import GraphPlanner
+from transitive_rl.evaluation.policy import AgentEvaluator
 from transitive_rl.training.checkpoints import Checkpoints
 from transitive_rl.training.learner import Learner, State
 from transitive_rl.training.run_directory import RunDirectory
@@ -19,12 +21,18 @@ class StoredAgent(NamedTuple):
     agent: Agent
     state: State
     step: int
+    run: RunDirectory
 
-    def evaluate(self, settings: EvalConfig) -> Evaluation:
-        policy = policy_maker(self.agent, settings.seed)(self.state.params, self.state.scale)
-        with Evaluator(self.config.env, settings) as evaluator, progress_bar() as progress:
-            bar = progress.add_task("Evaluating", total=len(evaluator.episodes))
-            return evaluator.evaluate(policy, lambda finished: progress.update(bar, completed=finished))
+    def evaluate(self, settings: EvalConfig, data_path: str | None = None) -> Evaluation:
+        """Only the planner needs the dataset. `data_path` says where it is, if it has moved."""
+        planner = None
+        if settings.planner == "graph":
+            source = self.config.data.model_copy(update={"path": data_path or self.config.data.path})
+            data = obtain(source, self.config.env.task)
+            self.run.check_data(data.identity)
+            planner = GraphPlanner(self.agent, data.shards[0].load())
+        with AgentEvaluator(self.agent, self.config.env, settings) as evaluator, progress_bar() as progress:
+            return evaluator.evaluate_agent(self.state.params, self.state.scale, planner, progress)
 
 
 def load_agent(path: Path | str, step: int | None = None) -> StoredAgent:
@@ -42,4 +50,4 @@ def load_agent(path: Path | str, step: int | None = None) -> StoredAgent:
         if step is not None and step not in steps:
             raise UserError(f"{run.path} has no checkpoint at step {step}; choose from {steps}")
         step = step or steps[-1]
-        return StoredAgent(config, agent, checkpoints.restore(step, Learner(agent, config).state_shapes()), step)
+        return StoredAgent(config, agent, checkpoints.restore(step, Learner(agent, config).state_shapes()), step, run)

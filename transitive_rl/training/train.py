@@ -10,7 +10,6 @@ from transitive_rl.config import Config, differences
 from transitive_rl.console import say
 from transitive_rl.datasets.collection import open_collection
 from transitive_rl.datasets.sources import obtain
-from transitive_rl.errors import UserError
 from transitive_rl.training.provenance import provenance
 from transitive_rl.training.run_directory import RunDirectory
 
@@ -52,7 +51,9 @@ def train(config: Config, notes: Sequence[str] = ()) -> RunDirectory:
         except Exception as error:
             run.update_summary(status="failed", error=str(error))
             raise
-        run.update_summary(status="finished", step=config.train.steps, success=run.read_rows()[-1].get("eval/success"))
+        last = run.read_rows()[-1]
+        scores = {"success": last.get("eval/success"), "planner_success": last.get("planner/success")}
+        run.update_summary(status="finished", step=config.train.steps, **scores)
     return run
 
 
@@ -62,9 +63,9 @@ def is_finished(run: RunDirectory, config: Config) -> bool:
     if not summary or summary["status"] != "finished" or summary["step"] != config.train.steps:
         return False
     if differences(run.read_config(), config, ignore=()).keys() & {"data.path", "data.source"}:
-        _refuse_other_data(run, summary, obtain(config.data, config.env.task).identity)
+        run.check_data(obtain(config.data, config.env.task).identity)
     elif config.data.path and Path(config.data.path).exists():  # A finished run outlives its data.
-        _refuse_other_data(run, summary, open_collection(Path(config.data.path)).identity)
+        run.check_data(open_collection(Path(config.data.path)).identity)
     return True
 
 
@@ -73,17 +74,8 @@ def _begin(run: RunDirectory, config: Config, dataset: dict[str, Any], facts: di
     if summary is None:
         run.update_summary(status="running", step=0, success=None, wandb_id=secrets.token_hex(6), earlier_setups=[])
     else:
-        _refuse_other_data(run, summary, dataset)
+        run.check_data(dataset)
         if (earlier := {key: summary[key] for key in facts}) != facts:
             run.update_summary(earlier_setups=[*summary["earlier_setups"], {"until_step": summary["step"], **earlier}])
-    run.update_summary(status="running", success=None, error=None, dataset=dataset, **facts)
+    run.update_summary(status="running", success=None, planner_success=None, error=None, dataset=dataset, **facts)
     run.write_config(config)
-
-
-def _refuse_other_data(run: RunDirectory, summary: dict[str, Any], dataset: dict[str, Any]) -> None:
-    stored = summary["dataset"]
-    if dataset["fingerprint"] != stored["fingerprint"]:
-        raise UserError(
-            f"{run.path} was trained on other data ({stored['rows']:,} rows, then in {stored['path']}) than "
-            f"{dataset['path']} holds now; give that data, or choose another run_dir"
-        )

@@ -1,0 +1,55 @@
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from support import POINTMAZE, read_json, train_tiny
+
+from transitive_rl.agents.base import build_agent
+from transitive_rl.analysis.grouping import group_runs
+from transitive_rl.analysis.runs import find_runs
+from transitive_rl.cli.compose import load_config
+from transitive_rl.cli.evaluate import main as evaluate
+from transitive_rl.datasets.shards import index_trajectories
+from transitive_rl.evaluation.planner import GraphPlanner
+from transitive_rl.training.learner import unit_scale
+from transitive_rl.training.run_directory import with_planner
+
+
+@pytest.mark.parametrize(
+    "overrides", [[], ["env=antmaze-large"], ["env=antmaze-large", "env.goals=state"]], ids=["point", "oracle", "state"]
+)
+def test_the_planner_goes_round_a_gap_that_the_critic_does_not_see(overrides):
+    """The data follows three quarters of a circle. The critic knows only straight lines, and the policy walks them."""
+    agent = build_agent(load_config(overrides))
+    agent.distances = lambda params, states, goals, actions: jnp.linalg.norm(states[:, :2] - goals[:, :2], axis=1)
+    angles, task = np.linspace(0, 1.5 * np.pi, 600), agent.task
+    states = np.zeros((600, task.state_size), np.float32)
+    states[:, :2] = 50 * np.stack([np.cos(angles), np.sin(angles)], axis=1)
+    data = index_trajectories(states, np.zeros((600, task.action_size), np.float32), np.zeros(600, bool))
+
+    def walk(states, goals, moments):
+        gap = goals[:, :2] - states[:, :2]
+        return gap / max(1, np.linalg.norm(gap))
+
+    policy = GraphPlanner(agent, data).steer(walk, {}, unit_scale(task.state_size))
+    state, goal, radii = states[:1].copy(), states[-1:, agent.goal_columns], []
+    for time in range(600):
+        state[:, :2] += policy(state, goal, np.array([[1, 0, time]]))
+        radii.append(np.linalg.norm(state))
+    assert np.linalg.norm(state[0, :2] - goal[0, :2]) < 0.01 and min(radii) > 48
+
+
+def test_the_planners_scores_are_labelled_and_kept_apart(tmp_path, capsys):
+    run = train_tiny(tmp_path / "run", "agent=trl_plus", "eval.planner=graph", "eval.episodes=1")
+    flat, planned = (read_json(path) for path in (run.episodes_file(20), with_planner(run.episodes_file(20))))
+    row, summary = run.read_rows()[-1], run.read_summary()
+    assert (flat["planner"], planned["planner"]) == ("none", "graph")
+    assert summary["success"] == row["eval/success"] == flat["success"]
+    assert summary["planner_success"] == row["planner/success"] == planned["success"]
+    assert [group.label for group in group_runs(find_runs([tmp_path]))[0].groups] == ["TRL+", "TRL+ with planner"]
+
+    evaluate([f"run={run.path}", "eval.planner=graph", "eval.workers=2", f"out={tmp_path / 'out.json'}"])
+    assert "success with the planner" in capsys.readouterr().out
+    assert (tmp_path / "out-rollouts.png").read_bytes() == with_planner(run.picture_file).read_bytes()
+    with pytest.raises(SystemExit):
+        evaluate([f"run={run.path}", f"data.path={POINTMAZE.with_stem(POINTMAZE.stem + '-val')}"])
+    assert "other data" in capsys.readouterr().err

@@ -1,0 +1,4 @@
+name: trl_plus
+label: TRL+
+implementation: transitive_rl.agents.trl_plus:TRLPlus
+expectile: 0.7
