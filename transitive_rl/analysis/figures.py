@@ -92,6 +92,7 @@ def _grid(panels: Sequence[Panel], draw: Draw | Sequence[Any], caption: str, wid
     if entries:
         labels = [textwrap.fill(label, 30) for label in entries]
         legend_columns = math.ceil(len(labels) / (14 * rows))
+        figure.set_figwidth(size[0] + legend_columns * (0.6 + 0.07 * min(longest, 30)))
         figure.legend(list(entries.values()), labels, loc="outside right upper", ncols=legend_columns)
     figure.supxlabel(textwrap.fill(caption, int(17 * size[0])), fontsize=7.5, color="0.3")
     return figure
