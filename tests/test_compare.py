@@ -139,3 +139,19 @@ def test_an_empty_folder_is_an_error(tmp_path, capsys):
     with pytest.raises(SystemExit):
         main([str(tmp_path)])
     assert "found no run" in capsys.readouterr().err
+
+
+def test_unlike_experiments_are_neither_rivals_nor_silently_pooled(tmp_path):
+    medium, large = "env=pointmaze-medium train.steps=1000", "env=pointmaze-large"
+    record(tmp_path, medium, [[0.3]])
+    record(tmp_path, f"{medium} agent=td", [[0.2]])
+    record(tmp_path, f"{medium} agent=td agent.n=25", [[0.9]], status="running")
+    record(tmp_path, f"{medium} agent=td agent.n=5 train.steps=9999", [[0.8]])
+    record(tmp_path, large, [[0.5], [0.5, 0.5]])
+    Job.of(load_config([large, "agent.lam=5", f"sweep_dir='{tmp_path}'"]), "cancelled").write_note()
+    (tmp_path / ".sweep/job-damaged.json").write_text("{")
+    lines, _ = lines_of(tmp_path)
+    lead = lines["TRL", "minus the best TD-n", "pointmaze-medium"]
+    assert (lead.estimate.value, lead.note) == (10, "best: TD-1; without TD-25 (no finished seed)")
+    assert "differ in train.steps" in lines["TRL", "mean", "all tasks"].note
+    assert "different steps" in lines["TRL", "mean", "pointmaze-large"].note

@@ -133,6 +133,14 @@ def test_folders_skip_strays_and_refuse_faults_from_the_headers(tmp_path):
         open_collection(folder / "old.npz")
 
 
+def test_validation_data_is_never_trained_on_and_gaps_are_named(tmp_path, capsys):
+    write_shards(tmp_path)
+    (tmp_path / f"{POINTMAZE.stem}-001.npz").rename(tmp_path / "val.npz")
+    collection = open_collection(tmp_path)
+    assert (collection.rows, collection.validation.path.name) == (9009, "val.npz")
+    assert "lacks 1 of its numbered shards, the first being 001" in capsys.readouterr().err
+
+
 def test_puzzle_3x3_is_told_from_cube_quadruple(tmp_path):
     np.savez(tmp_path / "a.npz", **changed(observations=CLEAN["observations"][:, :55]))
     shard = inspect_shard(tmp_path / "a.npz")

@@ -54,6 +54,9 @@ def test_the_other_presets():
         (f"data.path='{PUZZLE}' seed=0,1", "99 observation"),
         ("env=pointmaze-medium,pointmaze-large", "lie in walls"),
         ("seed=0,1 run_dir=one", "would share"),
+        ("eval.workers=1,2", "one experiment"),
+        ("launcher=local train.devices=3", "does not split"),
+        ("hydra.sweep.dir=x", "sweep_dir="),
         ("launcher=cloud", "choose from local, slurm"),
     ],
 )
@@ -70,6 +73,15 @@ def test_a_failure_stops_no_other_run_and_repeating_skips_the_finished(tmp_path)
     assert output.index("[1/2] failed") < output.index("[2/2] finished")
     assert "2 runs: 1 finished, 1 to do" in finish(start(*command, cwd=tmp_path))[1]
     assert [path.name for path in tmp_path.iterdir()] == ["a b"]
+
+
+def test_a_run_that_is_training_elsewhere_is_left_alone(tmp_path, capsys):
+    arguments = [*TINY, f"sweep_dir={tmp_path}"]
+    (job,) = expand(arguments)
+    job.run.update_summary(status="running", step=5)
+    with job.run.lock(), pytest.raises(SystemExit):
+        main(["-m", *arguments])
+    assert job.status() == ("unfinished", "at step 5") and "training in other processes" in capsys.readouterr().err
 
 
 def test_shares_of_a_machine(monkeypatch):

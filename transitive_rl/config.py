@@ -4,6 +4,7 @@ A field added after a release needs a default here that keeps the old behaviour,
 """
 
 import math
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
@@ -14,11 +15,17 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, NonNegativeFl
 from transitive_rl.envs.catalog import Task, find_task
 from transitive_rl.errors import UserError
 
+
+def user_path(text: str) -> Path:
+    # Path.expanduser raises on a `~name` that is no user. A shell leaves it as it is.
+    return Path(os.path.expanduser(text)).resolve()  # noqa: PTH111
+
+
 Share = Annotated[float, Field(ge=0, le=1)]
 OpenUnit = Annotated[float, Field(gt=0, lt=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Steps = Annotated[int, Field(gt=0, lt=2**31)]
-UserPath = Annotated[str, Field(min_length=1), AfterValidator(lambda path: str(Path(path).expanduser().resolve()))]
+UserPath = Annotated[str, Field(min_length=1), AfterValidator(lambda text: str(user_path(text)))]
 Device = Literal["auto", "cpu", "gpu", "tpu"]
 
 
@@ -102,6 +109,10 @@ class TrainConfig(Settings):
     log_every: PositiveInt
     checkpoint_every: PositiveInt
     keep_checkpoints: PositiveInt
+
+    def check_split(self, devices: int) -> None:
+        if self.batch_size % devices:
+            raise UserError(f"train.batch_size={self.batch_size} does not split over {devices} devices; use a multiple")
 
 
 class EvalConfig(Settings):

@@ -13,6 +13,10 @@ class Interrupted(BaseException):
         self.signal_number = signal_number
 
 
+class RunInUse(UserError):
+    """Another process holds the run directory. That run has not failed."""
+
+
 class Diverged(UserError):
     def __init__(self, step: int) -> None:
         super().__init__(step)

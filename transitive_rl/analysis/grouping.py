@@ -70,6 +70,11 @@ class Panel:
     groups: list[Group]
 
     @property
+    def final(self) -> dict[str, Group]:
+        """The groups that have a finished seed, by label."""
+        return {group.label: group for group in self.groups if group.scored and not group.provisional}
+
+    @property
     def caption(self) -> str:
         scored = [group for group in self.groups if group.scored] or self.groups
         seeds = sorted({run.config.seed for group in scored for run in group.scored})
@@ -88,6 +93,8 @@ def group_runs(runs: Sequence[Run]) -> list[Panel]:
     panels = []
     for task, groups in sorted(by_task.items()):
         _label(list(groups.values()))
+        # Again among the groups that have a score, so that a cancelled job does not rename them.
+        _label([group for group in groups.values() if group.scored])
         panels.append(Panel(task, sorted(groups.values(), key=lambda group: group.order)))
     return panels
 

@@ -1,6 +1,6 @@
 """The numbers of a comparison, as tables that any format can show."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,12 +8,24 @@ import numpy as np
 
 from transitive_rl.analysis import statistics
 from transitive_rl.analysis.grouping import Group, Panel, listed
-from transitive_rl.analysis.runs import RULE
+from transitive_rl.analysis.runs import LAST_EVALUATIONS, RULE
 from transitive_rl.analysis.statistics import Estimate
 
 ALL_TASKS = "all tasks"
 INTERVALS = "95% bootstrap intervals over seeds; one seed gets none"
 PROVISIONAL = "provisional: no seed has finished"
+# Keys, by their beginnings. Rivals must agree on the first; the second are meant to vary from task to task.
+TERMS = ("data", "env.", "eval.", "network.", "policy.kind", "train.steps", "train.batch_size")
+BY_RECIPE = (
+    "data",
+    "env.name",
+    "agent.discount",
+    "agent.lam",
+    "agent.goals",
+    "policy.",
+    "network.depth",
+    "network.width",
+)
 
 
 class Line(NamedTuple):
@@ -42,24 +54,27 @@ class Report:
 
 def build_report(panels: Sequence[Panel]) -> Report:
     lines: list[Line] = []
-    final = {panel.task: {g.label: g for g in panel.groups if g.scored and not g.provisional} for panel in panels}
+    final = {panel.task: panel.final for panel in panels}
     for panel in panels:
         lines += [_score_line(panel, group) for group in panel.groups]
-        lines += _leads(panel.task, [final[panel.task]])
+        lines += _leads(panel.task, [panel])
     problems = [problem for panel in panels for problem in _problems(panel)]
     if len(panels) > 1:
         tasks = list(final.values())
         for label in dict.fromkeys(label for task in tasks for label in task):
             if lacking := [name for name, task in final.items() if label not in task]:
-                problems.append(f"{label} has no result across tasks: no finished run on {', '.join(lacking)}")
+                problems.append(
+                    f"{label} has no result across tasks: no finished run has that label on {', '.join(lacking)}"
+                )
                 continue
             groups = [task[label] for task in tasks]
             for name, statistic in {
                 "mean": statistics.mean,
                 "interquartile mean": statistics.interquartile_mean,
             }.items():
-                lines.append(_line(ALL_TASKS, label, name, statistic([group.scores for group in groups]), groups))
-        lines += _leads(ALL_TASKS, tasks)
+                estimate = statistic([group.scores for group in groups])
+                lines.append(_line(ALL_TASKS, label, name, estimate, groups, _unlike_across_tasks(groups)))
+        lines += _leads(ALL_TASKS, panels)
     return Report(panels, lines, problems)
 
 
@@ -69,7 +84,9 @@ def _score_line(panel: Panel, group: Group) -> Line:
     notes = [PROVISIONAL] * group.provisional + [
         f"{status}: {listed(seeds)}" for status, seeds in absent.items() if seeds
     ]
-    return _line(panel.task, group.label, "mean", estimate, [group])._replace(note="; ".join(notes))
+    if not group.provisional and len({tuple(run.curve)[-LAST_EVALUATIONS:] for run in group.scored}) > 1:
+        notes.append("its seeds were scored at different steps")
+    return _line(panel.task, group.label, "mean", estimate, [group], notes)
 
 
 def _seeds_with(group: Group, status: str) -> list[int]:
@@ -78,18 +95,39 @@ def _seeds_with(group: Group, status: str) -> list[int]:
     )
 
 
-def _line(task: str, method: str, statistic: str, estimate: Estimate | None, groups: Sequence[Group]) -> Line:
+def _line(
+    task: str, method: str, statistic: str, estimate: Estimate | None, groups: Sequence[Group], notes: Iterable[str]
+) -> Line:
     seeds = dict.fromkeys(listed(run.config.seed for run in group.scored) for group in groups)
-    return Line(task, method, statistic, estimate, " / ".join(seeds), " / ".join(dict.fromkeys(g.data for g in groups)))
+    data = dict.fromkeys(group.data for group in groups)
+    return Line(task, method, statistic, estimate, " / ".join(seeds), " / ".join(data), "; ".join(notes))
 
 
-def _leads(name: str, tasks: Sequence[dict[str, Group]]) -> Iterator[Line]:
-    """Each TRL against the best of the TD-n that ran on the same data with the same goals."""
+def _differing(groups: Sequence[Group]) -> list[str]:
+    keys = dict.fromkeys(key for group in groups for key in group.settings)
+    return [key for key in keys if len({str(group.settings.get(key)) for group in groups}) > 1]
+
+
+def _unlike_across_tasks(groups: Sequence[Group]) -> list[str]:
+    keys = [key for key in _differing(groups) if not key.startswith(BY_RECIPE)]
+    return [f"the tasks' runs differ in {', '.join(keys)}"] * bool(keys)
+
+
+def _leads(name: str, panels: Sequence[Panel]) -> Iterator[Line]:
+    """Each TRL against the best of the TD-n that had the same data, goals, budget and evaluation."""
+    tasks = [panel.final for panel in panels]
     for label in [label for label, group in tasks[0].items() if group.agent.startswith("trl")]:
         if not all(label in task for task in tasks):
             continue
         ours = [task[label] for task in tasks]
         rivals = [[group for group in task.values() if _is_rival(group, task[label])] for task in tasks]
+        absent = dict.fromkeys(
+            group.label
+            for panel, own in zip(panels, ours, strict=True)
+            for group in panel.groups
+            if _is_rival(group, own) and group.label not in panel.final
+        )
+        caveats = [f"without {', '.join(absent)} (no finished seed)"] * bool(absent) + _unlike_across_tasks(ours)
         shared = [group.label for group in rivals[0] if all(group.label in (g.label for g in task) for task in rivals)]
         choices = {"minus the best TD-n": (rivals, True)}
         if len(tasks) > 1:
@@ -100,14 +138,15 @@ def _leads(name: str, tasks: Sequence[dict[str, Group]]) -> Iterator[Line]:
                 scores = [[group.scores for group in task] for task in candidates]
                 means = [np.array([sample.mean() for sample in task]) for task in scores]
                 places = [task.argmax() for task in means] if by_task else [np.mean(means, axis=0).argmax()]
-                best = ", ".join(task[place].label for task, place in zip(candidates, places, strict=False))
+                best = " / ".join(dict.fromkeys(task[at].label for task, at in zip(candidates, places, strict=False)))
                 estimate = statistics.lead([group.scores for group in ours], scores, by_task)
-                yield _line(name, label, statistic, estimate, ours)._replace(note=f"best: {best}")
+                yield _line(name, label, statistic, estimate, ours, [f"best: {best}", *caveats])
 
 
 def _is_rival(group: Group, ours: Group) -> bool:
-    same_terms = all(group.settings.get(key) == ours.settings.get(key) for key in ("data", "env.goals", "eval.planner"))
-    return group.agent == "td" and same_terms
+    """A run that never began has no fingerprint of its data, and may still be a rival."""
+    differing = (key for key in _differing([group, ours]) if key in group.settings)
+    return group.agent == "td" and not any(key.startswith(TERMS) for key in differing)
 
 
 def _problems(panel: Panel) -> Iterator[str]:

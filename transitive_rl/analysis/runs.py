@@ -2,7 +2,8 @@
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -54,11 +55,13 @@ def find_runs(folders: Sequence[Path]) -> list[Run]:
             children[:] = [] if is_run else [child for child in children if not child.startswith(".")]
     runs = {}
     for path in sorted(found):
-        try:
+        with _skipped_if_damaged(path):
             runs[path] = _read(RunDirectory(path))
-        except (UserError, KeyError, ValueError) as error:
-            warn(f"left out {path}, which cannot be read: {error}")
-    for job in map(Job.read, sorted(notes)):
+    jobs = []
+    for note in sorted(notes):
+        with _skipped_if_damaged(note):
+            jobs.append(Job.read(note))
+    for job in jobs:
         run = runs.get(job.run.path)
         if job.run.path not in found and job.run.summary_file.exists():
             continue  # It lies outside the folders that were asked for.
@@ -69,6 +72,14 @@ def find_runs(folders: Sequence[Path]) -> list[Run]:
     if not runs:
         raise UserError(f"found no run in {', '.join(map(str, folders))}; give the sweep_dir or run_dir of a training")
     return [view for run in runs.values() for view in _views(run)]
+
+
+@contextmanager
+def _skipped_if_damaged(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (UserError, KeyError, ValueError) as error:
+        warn(f"left out {path}, which cannot be read: {error}")
 
 
 def _views(run: Run) -> list[Run]:

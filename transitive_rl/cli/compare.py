@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from transitive_rl.atomic import write_text
-from transitive_rl.cli.terminal import plain_errors, user_path
+from transitive_rl.cli.terminal import plain_errors
+from transitive_rl.config import user_path
 from transitive_rl.console import results
 
 

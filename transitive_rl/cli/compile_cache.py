@@ -11,9 +11,10 @@ from transitive_rl.hardware import cpu_features
 def keep_compiled_programs() -> None:
     """Call it before JAX is imported. The user's own JAX_* variables win."""
     # A cluster's nodes share a home folder, but one's machine code need not run on another.
+    cache = platformdirs.user_cache_path("transitive-rl")
     machine = hashlib.sha256(" ".join(cpu_features()).encode()).hexdigest()[:8]
-    os.environ.setdefault(
-        "JAX_COMPILATION_CACHE_DIR", str(platformdirs.user_cache_path("transitive-rl") / f"xla-{machine}")
-    )
+    chosen = os.environ.get("JAX_COMPILATION_CACHE_DIR")
+    if chosen is None or chosen.startswith(str(cache / "xla-")):  # A job inherits the submitting machine's.
+        os.environ["JAX_COMPILATION_CACHE_DIR"] = str(cache / f"xla-{machine}")
     os.environ.setdefault("JAX_COMPILATION_CACHE_MAX_SIZE", str(2**30))  # A limit also makes JAX lock the cache.
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.05")

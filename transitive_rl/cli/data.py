@@ -9,7 +9,8 @@ from importlib import resources
 import numpy as np
 import yaml
 
-from transitive_rl.cli.terminal import plain_errors, user_path
+from transitive_rl.cli.terminal import plain_errors
+from transitive_rl.config import user_path
 from transitive_rl.console import progress_bar, results
 from transitive_rl.datasets.collection import Collection, open_collection
 from transitive_rl.datasets.download import Downloader

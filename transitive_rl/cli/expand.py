@@ -8,7 +8,7 @@ from hydra import compose
 from hydra.core.global_hydra import GlobalHydra
 
 from transitive_rl.cli.compose import choices_of, hydra_errors, load_config, own_hydra, parse_overrides, recipe_notes
-from transitive_rl.config import LOGISTICS, Config, differences
+from transitive_rl.config import Config
 from transitive_rl.errors import UserError
 from transitive_rl.sweeps.job import Job
 
@@ -45,8 +45,11 @@ def expand(overrides: Sequence[str]) -> list[Job]:
             notes[unseeded] = tuple(recipe_notes(unseeded, config))
         job = Job.of(config, name, notes[unseeded])
         first = jobs.setdefault(job.run.path, job)
-        if differences(first.config, config, LOGISTICS):
-            raise UserError(f"[{first.name}] and [{name}] would share {job.run.path}; use sweep_dir= and not run_dir=")
+        if first.config != config:
+            remedy = (
+                "use sweep_dir= and not run_dir=" if config.run_dir else "they are one experiment, so give one value"
+            )
+            raise UserError(f"[{first.name}] and [{name}] would share {job.run.path}; {remedy}")
     return list(jobs.values())
 
 

@@ -9,6 +9,7 @@ import tempfile
 import threading
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -37,12 +38,18 @@ from transitive_rl.training.train import is_finished
 
 def sweep(overrides: Sequence[str]) -> None:
     jobs = expand(overrides)
-    pending = [job for job in jobs if not is_finished(job.run, job.config)]
+    unfinished = [job for job in jobs if not is_finished(job.run, job.config)]
+    pending = [job for job in unfinished if not job.run.in_use]
     with hydra_errors(), own_hydra():
         hydra_config = compose("train", launch_overrides(overrides), return_hydra_config=True)
     launcher = hydra_config.hydra.runtime.choices["hydra/launcher"]
+    if launcher == "submitit_slurm" and hydra_config.hydra.launcher.gpus_per_node:
+        # A job that holds a GPU must fail, not train on the CPU for weeks, if JAX cannot use it.
+        jobs = [_on_gpu(job) for job in jobs]
     _check(pending, check_devices=launcher == "basic")
-    say(f"{len(jobs)} runs: {len(jobs) - len(pending)} finished, {len(pending)} to do")
+    say(f"{len(jobs)} runs: {len(jobs) - len(unfinished)} finished, {len(pending)} to do")
+    if busy := len(unfinished) - len(pending):
+        say(f"{busy} are training in other processes, and are left to them")
     for job in jobs:
         job.write_note()
     try:
@@ -53,6 +60,13 @@ def sweep(overrides: Sequence[str]) -> None:
         statuses = _print_table(jobs)
     if statuses["finished"] < len(jobs):
         sys.exit(1)
+
+
+def _on_gpu(job: Job) -> Job:
+    train = job.config.train
+    if train.device != "auto":
+        return job
+    return replace(job, config=job.config.model_copy(update={"train": train.model_copy(update={"device": "gpu"})}))
 
 
 def _check(jobs: Sequence[Job], check_devices: bool) -> None:
@@ -66,6 +80,8 @@ def _check(jobs: Sequence[Job], check_devices: bool) -> None:
         build_agent(job.config)
         if check_devices:
             find_devices(job.config.train)
+        elif job.config.train.devices != "all":
+            job.config.train.check_split(job.config.train.devices)
     for data, task in dict.fromkeys((job.config.data, job.config.env.task) for job in jobs):
         first = obtain(data, task).shards[0]
         refuse_if_too_large(first)

@@ -5,7 +5,6 @@ import signal
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path
 
 from rich import box
 from rich.table import Table
@@ -28,10 +27,6 @@ def plain_errors() -> Iterator[None]:
         sys.exit(128 + interruption.signal_number)
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)
-
-
-def user_path(text: str) -> Path:
-    return Path(text).expanduser().resolve()
 
 
 def print_success(metrics: Mapping[str, float], episodes: int, planned: bool = False) -> None:

@@ -9,7 +9,8 @@ import yaml
 
 from transitive_rl.cli.compile_cache import keep_compiled_programs
 from transitive_rl.cli.compose import CONFIGS, choices_of, load_config, recipe_notes
-from transitive_rl.cli.terminal import plain_errors, print_success, user_path
+from transitive_rl.cli.terminal import plain_errors, print_success
+from transitive_rl.config import user_path
 from transitive_rl.console import results
 from transitive_rl.errors import UserError
 from transitive_rl.training.train import train
@@ -31,6 +32,8 @@ def main(argv: Sequence[str] | None = None) -> None:
         overrides.append(f"hydra.searchpath=[{_quote(f'file://{arguments.config_dir}')}]")
     keep_compiled_programs()
     with plain_errors():
+        if any(override.startswith(("hydra.run.dir=", "hydra.sweep.dir=")) for override in overrides):
+            raise UserError("Hydra's own folders are not used; give run_dir= or sweep_dir=")
         if not arguments.multirun and (groups := {"experiment", "launcher"} & choices_of(overrides).keys()):
             raise UserError(f"{min(groups)}= is for sweeps; add -m")
         if arguments.cfg:

@@ -1,6 +1,7 @@
 """The files that make up a dataset: one `.npz`, or a folder of shards."""
 
 import hashlib
+import itertools
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +14,7 @@ from transitive_rl.envs.catalog import TASKS
 from transitive_rl.errors import UserError
 
 SHARD_NAME = re.compile(r".*[-_](v0|\d+)|\d+")
+VALIDATION_NAME = re.compile(r"(^|[-_. ])val(id|idation)?($|[-_. ])", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -43,11 +45,14 @@ class Collection:
 
 
 def open_collection(path: Path) -> Collection:
-    """Find the shards and check all their headers. Validation data is the first `-val.npz` twin."""
+    """Find the shards and check all their headers. Validation data is the first `-val.npz` twin, or file so named."""
     if not path.exists():
         raise UserError(f"{path}: no such file or folder; give an OGBench .npz file or a folder of them")
     shards = _folder_shards(path) if path.is_dir() else [inspect_shard(path)]
-    twins = (twin for shard in shards if (twin := validation_twin(shard.path)).is_file())
+    candidates = [validation_twin(shard.path) for shard in shards]
+    if path.is_dir():
+        candidates += sorted(file for file in path.glob("[!.]*.npz") if VALIDATION_NAME.search(file.stem))
+    twins = (file for file in candidates if file.is_file())
     return Collection(path, tuple(shards), next(map(inspect_shard, twins), None))
 
 
@@ -64,7 +69,8 @@ def _folder_shards(folder: Path) -> list[Shard]:
     files = sorted(
         file
         for file in folder.iterdir()
-        if file.suffix.lower() == ".npz" and not (file.name[0] == "." or file.stem.endswith("-val") or file.is_dir())
+        if file.suffix.lower() == ".npz"
+        and not (file.name[0] == "." or VALIDATION_NAME.search(file.stem) or file.is_dir())
     )
     if len(datasets := {name: file.name for file in files if (name := named_dataset(file))}) > 1:
         raise UserError(f"{folder}: mixes different datasets ({', '.join(datasets.values())}); give one of them")
@@ -81,6 +87,10 @@ def _folder_shards(folder: Path) -> list[Shard]:
             shards.append(shard)
     if not shards:
         raise UserError(f"{folder}: has no training data; it needs .npz files that do not end in -val.npz")
+    numbers = {int(found[0]) for shard in shards if (found := re.search(r"(?<=-v0-)\d+$", shard.path.stem))}
+    if numbers and (absent := max(numbers) + 1 - len(numbers)):
+        first = next(number for number in itertools.count() if number not in numbers)
+        warn(f"{folder} lacks {absent} of its numbered shards, the first being {first:03d}")
     return sorted(shards, key=lambda shard: shard.path)
 
 

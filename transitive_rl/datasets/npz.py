@@ -51,7 +51,9 @@ class Archive:
                 if not np.isfinite(block).all():
                     place = np.argwhere(~np.isfinite(block))[0]
                     row = place[-1] if header.column_major and block.ndim > 1 else start + place[0]
-                    raise UserError(f"{self.path}: `{key}` has a non-finite value in row {row}; drop that trajectory")
+                    raise UserError(
+                        f"{self.path}: `{key}` has a non-finite value in row {row}; drop it, and start a new run"
+                    )
 
     @contextmanager
     def _open(self, key: str) -> Iterator[tuple[Header, IO[bytes]]]:

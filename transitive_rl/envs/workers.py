@@ -15,7 +15,6 @@ import tempfile
 import traceback
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from pathlib import Path
 from subprocess import PIPE
 from typing import Any, Self
 
@@ -31,10 +30,9 @@ class Workers:
     """`count` processes, each holding its own `build()`. They start in the background."""
 
     def __init__(self, build: Callable[[], object], count: int, environ: Mapping[str, str] = NO_RENDERING) -> None:
-        package_root = str(Path(__file__).parents[2])
-        # -P: a script in the working directory, such as random.py, must not shadow a library.
-        command = [sys.executable, "-P", "-c", f"import sys; sys.path.append({package_root!r}); {_SERVE}"]
-        variables = {**os.environ, "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", **environ}
+        command = [sys.executable, "-P", "-c", "from transitive_rl.envs.workers import serve; serve()"]
+        single_threaded = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+        variables = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path), **single_threaded, **environ}
         # In a session of their own, Ctrl-C does not reach them: the parent decides when they stop.
         self._processes = [
             subprocess.Popen(command, stdin=PIPE, stdout=PIPE, env=variables, start_new_session=True)
@@ -89,9 +87,6 @@ def _receive(process: subprocess.Popen[bytes]) -> Any:
     if isinstance(reply, WorkerError):
         raise reply
     return reply
-
-
-_SERVE = "from transitive_rl.envs.workers import serve; serve()"
 
 
 def serve() -> None:

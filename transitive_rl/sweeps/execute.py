@@ -17,7 +17,7 @@ import psutil
 from filelock import FileLock, Timeout
 
 from transitive_rl.console import say
-from transitive_rl.errors import Interrupted, UserError
+from transitive_rl.errors import Interrupted, RunInUse, UserError
 from transitive_rl.hardware import usable_cores, visible_gpus
 from transitive_rl.sweeps.job import Job
 from transitive_rl.training.signals import STOP_SIGNALS, deferred_signals
@@ -29,6 +29,8 @@ def run_here(job: Job) -> None:
     say(f"\n{job.name}")
     try:
         train(job.config, job.recipe_notes)
+    except RunInUse as error:
+        say(str(error))
     except UserError as error:
         job.write_note(str(error))
     except Exception as error:

@@ -22,8 +22,7 @@ def find_devices(config: TrainConfig) -> list[jax.Device]:
     count = len(found) if config.devices == "all" else config.devices
     if count > len(found):
         raise UserError(f"train.devices={count}: JAX finds only {len(found)} × {found[0].device_kind}; ask for fewer")
-    if config.batch_size % count:
-        raise UserError(f"train.batch_size={config.batch_size} does not split over {count} devices; use a multiple")
+    config.check_split(count)
     return found[:count]
 
 

@@ -106,9 +106,9 @@ class Trainer:
                     progress.update(bar, completed=self._step)
             except Diverged:
                 raise
-            except (Interrupted, UserError, WorkerError):  # A signal, a bad shard or a simulator: the state is sound.
+            except (Interrupted, UserError, WorkerError) as cause:  # A signal, a bad shard or a simulator.
                 self._save()
-                say(f"Saved at step {self._step:,}. The same command resumes {run.path}")
+                say(f"Saved at step {self._step:,}." + " The same command resumes." * isinstance(cause, Interrupted))
                 raise
 
     def _starting_point(self) -> tuple[State, int]:

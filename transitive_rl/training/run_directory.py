@@ -6,7 +6,7 @@ import os
 import re
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,7 @@ from filelock import FileLock, Timeout
 
 from transitive_rl.atomic import write_json, write_text
 from transitive_rl.config import LOGISTICS, Config, differences, flatten, validate
-from transitive_rl.errors import UserError
+from transitive_rl.errors import RunInUse, UserError
 
 FORMAT = 1
 # A run may go on with other values of these. The data is known by its fingerprint, so it may move.
@@ -67,11 +67,20 @@ class RunDirectory:
         try:
             lock.acquire(blocking=False)
         except Timeout:
-            raise UserError(f"another process is training in {self.path}; stop it, or choose another run_dir") from None
+            raise RunInUse(f"another process is training in {self.path}; stop it, or choose another run_dir") from None
         try:
             yield
         finally:
             lock.release()
+
+    @property
+    def in_use(self) -> bool:
+        """Whether a process is training here now."""
+        try:
+            with self.lock() if self.summary_file.exists() else nullcontext():
+                return False
+        except RunInUse:
+            return True
 
     def read_summary(self) -> dict[str, Any]:
         try:
@@ -84,7 +93,11 @@ class RunDirectory:
         return summary
 
     def read_config(self) -> Config:
-        return validate(Config, yaml.load(self.config_file.read_bytes(), yaml.CSafeLoader), f"{self.config_file}: ")
+        try:
+            values = yaml.load(self.config_file.read_bytes(), yaml.CSafeLoader)
+        except yaml.YAMLError:
+            raise UserError(f"{self.config_file} is not valid YAML; undo edits to it") from None
+        return validate(Config, values, f"{self.config_file}: ")
 
     def read_rows(self, having: str = "step") -> list[Row]:
         """The complete rows with this key: a writer may be in the middle of the last one, or was killed there."""
