@@ -56,7 +56,7 @@ def run(bench: Bench) -> None:
 def consume(folder: Path, seconds_a_shard: float) -> tuple[float, float]:
     """Once through the shards. Returns the seconds until the first step, and the share of later time spent waiting."""
     shards, data = open_collection(folder).shards, load_config().data
-    placement = jax.sharding.SingleDeviceSharding(jax.devices()[0])
+    placement = jax.numpy.zeros(()).sharding
     with Window(shards, size=data.window, interval=1, seed=0, placement=placement) as window:
         waits = []
         for step in range(len(shards) + 1):

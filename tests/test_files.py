@@ -21,7 +21,7 @@ from transitive_rl.envs.catalog import find_task
 from transitive_rl.errors import UserError
 
 CLEAN = arrays_of(PUZZLE)
-HERE = jax.sharding.SingleDeviceSharding(jax.devices()[0])
+HERE = jax.numpy.zeros(()).sharding
 
 
 def changed(**changes):

@@ -10,7 +10,7 @@ from transitive_rl.datasets.shards import Shard
 from transitive_rl.datasets.window import Window
 from transitive_rl.training.learner import Learner, unit_scale
 
-HERE = jax.sharding.SingleDeviceSharding(jax.devices()[0])
+HERE = jax.numpy.zeros(()).sharding
 SIZES = (10, 30, 20, 5, 15)
 
 
