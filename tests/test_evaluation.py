@@ -157,7 +157,7 @@ def test_a_rendering_failure_does_not_end_the_run(tmp_path, monkeypatch, capsys)
 
 @pytest.mark.skipif(not ctypes.util.find_library("OSMesa"), reason="needs the OSMesa library")
 @pytest.mark.filterwarnings("ignore:os.fork")
-def test_a_video_shows_the_episode(tmp_path, monkeypatch):
+def test_a_video_shows_the_episode(tmp_path, monkeypatch, capfd):
     from transitive_rl.envs.group import EpisodeId
     from transitive_rl.evaluation.evaluator import Evaluation, Trace
     from transitive_rl.evaluation.video import film_episodes
@@ -167,6 +167,7 @@ def test_a_video_shows_the_episode(tmp_path, monkeypatch):
     (path,) = film_episodes(played, find_task("pointmaze-medium-navigate"), 0, 1, tmp_path)
     frames = imageio.mimread(path)
     assert len(frames) == 7 and np.abs(np.int16(frames[0]) - frames[-1]).max() > 50
+    assert "Traceback" not in capfd.readouterr().err
 
 
 def test_workers_report_errors_and_leave_no_process():

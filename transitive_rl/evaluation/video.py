@@ -1,6 +1,7 @@
 """Videos, made by replaying an episode's actions in a process of its own, where even a crash of GL harms nothing."""
 
 import os
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -17,23 +18,29 @@ STEPS_PER_FRAME = 3
 
 
 class _Camera(Simulator):
-    def film(self, request: tuple[Path, int, EpisodeId, np.ndarray]) -> None:
+    def begin(self, request: tuple[Path, int, EpisodeId]) -> None:
         import imageio.v2 as imageio
 
-        path, seed, episode, actions = request
+        path, seed, episode = request
         self.reset(seed, *episode)
         first_frame = self.env.render()  # Before any file exists: this is where a missing GL shows.
         path.parent.mkdir(parents=True, exist_ok=True)
-        with imageio.get_writer(path, fps=30, macro_block_size=2) as video:
-            video.append_data(first_frame)
-            for number, action in enumerate(actions, 1):
-                self.step(action)
-                if number % STEPS_PER_FRAME == 0 or number == len(actions):
-                    video.append_data(self.env.render())
+        self._video = imageio.get_writer(path, fps=30, macro_block_size=2)
+        self._video.append_data(first_frame)
+
+    def frame(self, actions: list[np.ndarray]) -> None:
+        for action in actions:
+            self.step(action)
+        self._video.append_data(self.env.render())
+
+    def end(self, _: None) -> None:
+        self._video.close()
 
 
-def film_episodes(evaluation: Evaluation, task: Task, seed: int, count: int, folder: Path) -> list[Path]:
-    """Film the first `count` episodes of each task. Returns the videos that could be made."""
+def film_episodes(
+    evaluation: Evaluation, task: Task, seed: int, count: int, folder: Path, on_frame: Callable[[], None] = lambda: None
+) -> list[Path]:
+    """Film the first `count` episodes of each task. Returns the videos that could be made. `on_frame` may raise."""
     filmed = {episode: trace for episode, trace in sorted(evaluation.traces.items()) if episode.episode < count}
     paths: list[Path] = []
     if not filmed:
@@ -42,7 +49,11 @@ def film_episodes(evaluation: Evaluation, task: Task, seed: int, count: int, fol
         with Workers(partial(_Camera, task), 1, environ={}) as camera:
             for episode, trace in filmed.items():
                 path = folder / f"{'planner-' * evaluation.planned}task{episode.task}-episode{episode.episode}.mp4"
-                camera.call("film", {0: (path, seed, episode, np.array(trace.actions))})
+                camera.call("begin", {0: (path, seed, episode)})
+                for start in range(0, len(trace.actions), STEPS_PER_FRAME):
+                    on_frame()
+                    camera.call("frame", {0: trace.actions[start : start + STEPS_PER_FRAME]})
+                camera.call("end", {0: None})
                 paths.append(path)
     except WorkerError as error:
         warn(

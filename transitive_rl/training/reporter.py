@@ -74,7 +74,7 @@ class Reporter:
             for planner in [None, self._planner] if self._planner else [None]:
                 evaluation = self._evaluator.evaluate_agent(params, scale, planner, progress, raise_if_signalled)
                 row = row | evaluation.metrics
-                media += self._store(evaluation, step)
+                media += self._store(evaluation, step, raise_if_signalled)
             if self._diagnostics:
                 values = self._diagnostics.measure(params, scale, self._validation or dataset, self._validation is None)
                 write_json(run.values_file(step), values)
@@ -88,14 +88,16 @@ class Reporter:
         if "eval/success" in row or not progress.console.is_terminal:
             say(_progress_line(row, self._config.train.steps))
 
-    def _store(self, evaluation: Evaluation, step: int) -> list[Path]:
+    def _store(self, evaluation: Evaluation, step: int, raise_if_signalled: Callable[[], None]) -> list[Path]:
         config, run, task = self._config, self._run, self._config.env.task
 
         def place(path: Path) -> Path:
             return with_planner(path) if evaluation.planned else path
 
         write_json(place(run.episodes_file(step)), evaluation.record(step=step, eval_seed=config.eval.seed))
-        media = film_episodes(evaluation, task, config.eval.seed, config.eval.videos, run.videos(step))
+        media = film_episodes(
+            evaluation, task, config.eval.seed, config.eval.videos, run.videos(step), raise_if_signalled
+        )
         if task.has_maze:
             draw_rollouts(evaluation, read_maze(task), run.title(step), place(run.picture_file))
             media.append(place(run.picture_file))
