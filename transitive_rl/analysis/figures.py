@@ -108,7 +108,7 @@ def _bars(axes: Axes, panel: Panel, report: Report, colours: Colours) -> None:
         if estimate is None:
             axes.text(place, 2, group.runs[0].status, rotation=90, ha="center", color="0.4")
             continue
-        hatch = "///" * group.provisional + ".." * (PLANNED in group.label)
+        hatch = "///" * group.provisional
         axes.bar(place, estimate.value, 0.75, color=colours[group.label], hatch=hatch, edgecolor="white", linewidth=0)
         if estimate.low is not None and estimate.high is not None:
             axes.plot([place] * 2, [estimate.low, estimate.high], color="black", linewidth=1.2, marker="_")

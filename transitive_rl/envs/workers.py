@@ -6,7 +6,6 @@ outlive its parent, even after SIGKILL.
 """
 
 import contextlib
-import gc
 import os
 import pickle
 import signal
@@ -107,9 +106,8 @@ def serve() -> None:
                 method, argument = pickle.load(requests)
                 replies.write(pickle.dumps(getattr(resident, method)(argument)))
                 replies.flush()
-            del resident
-            gc.collect()  # A renderer that lasts until the interpreter shuts down prints a traceback.
         except Exception as error:
             failure = WorkerError(f"{type(error).__name__}: {error}")
             failure.add_note(traceback.format_exc())
             replies.write(pickle.dumps(failure))
+    os._exit(0)  # MuJoCo's renderer prints a traceback if the interpreter tears it down.
