@@ -15,7 +15,7 @@ from transitive_rl.evaluation.policy import policy_maker
 from transitive_rl.training.learner import unit_scale
 
 # Our episodes for each task; the peer plays them one at a time, so its time for a step does not depend on how many.
-CASES = {"pointmaze-medium": 15, "humanoidmaze-medium": 15, "puzzle-4x5": 1}
+CASES = {"pointmaze-medium": 15, "humanoidmaze-medium": 15, "puzzle-4x5": 2}
 
 
 def run(bench: Bench) -> None:
@@ -27,7 +27,7 @@ def run(bench: Bench) -> None:
             timers = {name: _ours(config.with_precision(name), evaluator) for name in ("float32", "mixed")}
             if peer := bench.start_peer(config, stack):
                 peer.call("compile_policy")
-                timers = {"peer": partial(peer.call, "evaluate", min(episodes, 3))} | timers
+                timers = {"peer": partial(peer.call, "evaluate", min(episodes // 2, 3))} | timers
             times = bench.alternate(timers)
         for name, seconds in times.items():
             ours = name != "peer"

@@ -44,7 +44,7 @@ class Shard:
 
     def load(self, capacity: int | None = None) -> Trajectories:
         capacity = capacity or self.rows
-        states = np.zeros((capacity, self.state_size), np.float32)
+        states = _aligned_zeros(capacity, self.state_size)
         actions = np.zeros((capacity, self.action_size), np.float32)
         with open_archive(self.path) as archive:
             if _checksums(archive) != self.checksums:
@@ -96,6 +96,12 @@ def inspect_shard(path: Path) -> Shard:
         if states[0] < 2 or 0 in states + actions:
             raise UserError(f"{path}: has no transition: {described}")
         return Shard(path, states[0], states[1], actions[1], _checksums(archive), _read_stamp(archive))
+
+
+def _aligned_zeros(rows: int, columns: int) -> np.ndarray:
+    """On a CPU, JAX adopts an array that starts at a multiple of 64 bytes. Any other it copies."""
+    padded = np.zeros(rows * columns + 16, np.float32)
+    return padded[-padded.ctypes.data % 64 // 4 :][: rows * columns].reshape(rows, columns)
 
 
 def _checksums(archive: Archive) -> tuple[int, ...]:

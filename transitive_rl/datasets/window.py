@@ -89,7 +89,9 @@ class Window:
             self._dataset = jax.tree.map(
                 lambda a: jnp.zeros((self.slots * len(a), *a.shape[1:]), a.dtype, device=self._placement), shard
             )
-        self._dataset = _overwrite(self._dataset, shard, slot)
+        self._dataset = jax.block_until_ready(_overwrite(self._dataset, shard, slot))
+        # On a CPU, freeing a shard takes longer than copying it, so a reader does that.
+        self._readers.submit(jax.tree.map, lambda array: array.delete(), shard)
 
     def _check_size(self, largest: Shard) -> None:
         in_transit = min(READERS, len(self._shards)) if len(self._shards) > 1 else 0

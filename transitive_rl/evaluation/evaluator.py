@@ -78,7 +78,7 @@ class Evaluator:
         self._task, self._oracle_goals = env.task, env.goals == "oracle"
         self.episodes = [EpisodeId(task, episode) for episode in range(config.episodes) for task in TASK_IDS]
         # A maze simulator takes a megabyte or two, and an arm about a hundred.
-        self._slots = min(config.parallel or (75 if env.task.has_maze else 5), len(self.episodes))
+        self._slots = min(config.parallel or (75 if env.task.has_maze else 10), len(self.episodes))
         self._traced = max(config.videos, TRACED_EPISODES * env.task.has_maze)
         build = partial(SimulatorGroup, env.task, self._oracle_goals, config.seed)
         self._workers = Workers(build, min(config.workers or min(len(usable_cores()), 8), self._slots))
