@@ -32,7 +32,7 @@ from transitive_rl.datasets.sources import obtain
 from transitive_rl.errors import Interrupted, UserError
 from transitive_rl.sweeps.execute import Machine, divide_machine, run_apart, run_here
 from transitive_rl.sweeps.job import FOLDER, Job
-from transitive_rl.training.signals import STOP_SIGNALS
+from transitive_rl.training.signals import on_stop_signals
 from transitive_rl.training.train import is_finished
 
 
@@ -145,13 +145,9 @@ def _shared_machine(jobs: Sequence[Job], count: int) -> Iterator[Machine]:
         shares = divide_machine(len(jobs), use_gpus, max(map(int, wanted)))
     with tempfile.TemporaryDirectory() as folder:
         machine = Machine(shares, Path(folder), os.getpid())
-        previous = {number: signal.signal(number, lambda *_: machine.stop_file.touch()) for number in STOP_SIGNALS}
-        say(f"Running {len(shares)} at a time; the logs are in {jobs[0].note_file.parent}")
-        try:
+        with on_stop_signals(lambda _: machine.stop_file.touch()):
+            say(f"Running {len(shares)} at a time; the logs are in {jobs[0].note_file.parent}")
             yield machine
-        finally:
-            for number, handler in previous.items():
-                signal.signal(number, handler)
 
 
 @contextlib.contextmanager

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from transitive_rl.agents.base import Agent, build_agent
-from transitive_rl.config import Config, EvalConfig
+from transitive_rl.config import Config, EvalConfig, user_path
 from transitive_rl.console import progress_bar
 from transitive_rl.datasets.sources import obtain
 from transitive_rl.errors import UserError
@@ -37,7 +37,7 @@ class StoredAgent(NamedTuple):
 
 def load_agent(path: Path | str, step: int | None = None) -> StoredAgent:
     """The agent at a checkpoint, by default the latest. Needs neither the dataset nor the device that it trained on."""
-    run = RunDirectory(Path(path).expanduser().resolve())
+    run = RunDirectory(user_path(str(path)))
     precision = run.read_summary()["precision"]
     if not run.checkpoints.exists():
         raise UserError(f"{run.path} has no checkpoint yet; train it first")
