@@ -1,0 +1,1 @@
+"""Exact, small-scale versions of the same ideas, in NumPy."""
