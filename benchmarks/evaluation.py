@@ -8,7 +8,7 @@ from functools import partial
 import jax
 
 from benchmarks.harness import Bench, heading, row, speedup, spread
-from transitive_rl.agents.base import build_agent
+from transitive_rl.agents.algorithm import build_agent
 from transitive_rl.config import Config
 from transitive_rl.evaluation.evaluator import Evaluator
 from transitive_rl.evaluation.policy import policy_maker

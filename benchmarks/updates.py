@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from benchmarks.harness import Bench, heading, row, speedup, spread
-from transitive_rl.agents.base import build_agent
+from transitive_rl.agents.algorithm import build_agent
 from transitive_rl.agents.kernels import jit, product
 from transitive_rl.config import Config
 from transitive_rl.datasets.sources import obtain

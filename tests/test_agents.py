@@ -9,7 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import dataset_of
 
-from transitive_rl.agents.base import Rows, Scale, build_agent
+from transitive_rl.agents.algorithm import build_agent
+from transitive_rl.agents.batches import Rows, Scale
 from transitive_rl.agents.kernels import gelu_norm, product
 from transitive_rl.agents.losses import expectile_loss
 from transitive_rl.agents.networks import MLP

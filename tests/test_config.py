@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from support import POINTMAZE, PUZZLE, SMALL, TINY, dataset_of, finish, start
 
-from transitive_rl.agents.base import build_agent
+from transitive_rl.agents.algorithm import build_agent
 from transitive_rl.cli.compose import load_config, recipe_notes
 from transitive_rl.cli.train import main
 from transitive_rl.envs.catalog import TASKS

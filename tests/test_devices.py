@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from support import SMALL, TINY, dataset_of, succeed, train_tiny, write_shards
 
-from transitive_rl.agents.base import build_agent
+from transitive_rl.agents.algorithm import build_agent
 from transitive_rl.cli.compose import load_config
 from transitive_rl.training.devices import fastest_precision
 from transitive_rl.training.learner import Learner, unit_scale

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import POINTMAZE, PUZZLE
 
-from transitive_rl.agents.base import build_agent
+from transitive_rl.agents.algorithm import build_agent
 from transitive_rl.cli.compose import load_config
 from transitive_rl.datasets.shards import inspect_shard
 from transitive_rl.datasets.window import to_device

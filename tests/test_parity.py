@@ -8,7 +8,7 @@ import optax
 import pytest
 from support import DATA
 
-from transitive_rl.agents.base import Batch, Rows
+from transitive_rl.agents.batches import Batch, Rows
 from transitive_rl.agents.trl import TRL
 from transitive_rl.cli.compose import load_config
 from transitive_rl.envs.catalog import Task

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from support import POINTMAZE, read_json, train_tiny
 
-from transitive_rl.agents.base import build_agent
+from transitive_rl.agents.algorithm import build_agent
 from transitive_rl.analysis.grouping import group_runs
 from transitive_rl.analysis.runs import find_runs
 from transitive_rl.cli.compose import load_config

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from support import SMALL
 
-from transitive_rl.agents.base import build_agent
+from transitive_rl.agents.algorithm import build_agent
 from transitive_rl.cli.compose import load_config
 from transitive_rl.datasets.collection import open_collection
 from transitive_rl.datasets.shards import Shard

@@ -25,6 +25,7 @@ Share = Annotated[float, Field(ge=0, le=1)]
 OpenUnit = Annotated[float, Field(gt=0, lt=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Steps = Annotated[int, Field(gt=0, lt=2**31)]
+Width = Annotated[int, Field(ge=2)]  # LayerNorm erases a single unit.
 UserPath = Annotated[str, Field(min_length=1), AfterValidator(lambda text: str(user_path(text)))]
 Device = Literal["auto", "cpu", "gpu", "tpu"]
 
@@ -91,12 +92,17 @@ class PolicyConfig(Settings):
     samples: PositiveInt
     flow_steps: PositiveInt
     goals: GoalMix
+    sees_goal: bool = True
+    chunk: Annotated[int, Field(gt=0, le=1000)] = 1
+    noise: pydantic.PositiveFloat = 1.0
+    width: Width | None = None
 
 
 class NetworkConfig(Settings):
     depth: PositiveInt
-    width: Annotated[int, Field(ge=2)]  # LayerNorm erases a single unit.
+    width: Width
     standardize: bool
+    goal_gaps: bool = False
 
 
 class TrainConfig(Settings):
@@ -109,6 +115,7 @@ class TrainConfig(Settings):
     log_every: PositiveInt
     checkpoint_every: PositiveInt
     keep_checkpoints: PositiveInt
+    cosine_decay: bool = False
 
     def check_split(self, devices: int) -> None:
         if self.batch_size % devices:

@@ -18,6 +18,11 @@ def distance(values: Array, discount: float) -> Array:
     return jnp.log(jnp.maximum(values, jnp.finfo(values.dtype).tiny)) / math.log(discount)
 
 
+def asymmetry(errors: Array, level: float) -> Array:
+    """`level` where the target is at or above the estimate (errors ≥ 0), otherwise 1 − `level`."""
+    return jnp.where(errors >= 0, level, 1 - level)
+
+
 def expectile_loss(
     logits: Array, targets: Array, *, expectile: float, discount: float, lam: float, kind: Literal["bce", "squared"]
 ) -> Array:
@@ -27,7 +32,6 @@ def expectile_loss(
     """
     targets = jax.lax.stop_gradient(targets)
     values = jax.nn.sigmoid(logits)
-    asymmetry = jnp.where(targets >= values, expectile, 1 - expectile)
     nearness = (1 + distance(targets, discount)) ** -lam
     error = cross_entropy(logits, targets) if kind == "bce" else (values - targets) ** 2
-    return jnp.mean(asymmetry * nearness * error)
+    return jnp.mean(asymmetry(targets - values, expectile) * nearness * error)

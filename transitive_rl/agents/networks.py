@@ -1,5 +1,7 @@
 """The multi-layer perceptron that every critic and policy is made of."""
 
+from functools import partial
+
 import jax.numpy as jnp
 from flax import linen as nn
 from jax import Array
@@ -34,9 +36,13 @@ class MLP(nn.Module):
     outputs: int
     mixed: bool
     output_variance: float = 1.0
+    compared: tuple[int, ...] = ()  # If any: inputs start with states and goals, and their gap in these columns joins.
 
     @nn.compact
     def __call__(self, *inputs: Array) -> Array:
+        if self.compared:
+            here, there = (x if x.shape[1] == len(self.compared) else x[:, self.compared] for x in inputs[:2])
+            inputs = (*inputs, jnp.abs(there - here))
         hidden = jnp.concatenate(inputs, axis=-1)
         for layer in range(self.depth):
             # bfloat16 would round a maze coordinate by more than a step, so the first layer stays in float32.
@@ -52,8 +58,9 @@ class Ensemble(nn.Module):
     width: int
     mixed: bool
     members: int = 2
+    compared: tuple[int, ...] = ()
 
     @nn.compact
     def __call__(self, *inputs: Array) -> Array:
-        members = (MLP(self.depth, self.width, 1, self.mixed, name=f"member_{m}") for m in range(self.members))
-        return jnp.stack([member(*inputs)[:, 0] for member in members])
+        member = partial(MLP, self.depth, self.width, 1, self.mixed, compared=self.compared)
+        return jnp.stack([member(name=f"member_{m}")(*inputs)[:, 0] for m in range(self.members)])

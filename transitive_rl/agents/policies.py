@@ -28,17 +28,23 @@ class GaussianPolicy:
         return self.network.clone(output_variance=0.01).init(key, states, goals)["params"]
 
     def loss(
-        self, params: Params, critic: Critic, states: Array, goals: Array, actions: Array, key: Array
+        self, params: Params, critic: Critic | None, states: Array, goals: Array, actions: Array, key: Array
     ) -> tuple[Array, Metrics]:
-        """−mean(q) / mean|q| − α · mean log N(a | μ, I), with q the lowest member's logit at clip(μ)."""
+        """−mean(q) / mean|q| − α · mean log N(a | μ, I), with q the lowest member's logit at clip(μ).
+
+        Without a critic, just −mean log N(a | μ, I).
+        """
         means = self._means(params, states, goals)
-        q = critic(states, goals, jnp.clip(means, -1, 1)).min(axis=0)
-        q_loss = -q.mean() / jax.lax.stop_gradient(jnp.abs(q).mean() + 1e-6)
         squared_errors = (means - actions) ** 2
         cloning_loss = 0.5 * (squared_errors + math.log(2 * math.pi)).sum(axis=-1).mean()
-        return q_loss + self.config.alpha * cloning_loss, {"action_mse": squared_errors.mean()}
+        metrics = {"action_mse": squared_errors.mean()}
+        if critic is None:
+            return cloning_loss, metrics
+        q = critic(states, goals, jnp.clip(means, -1, 1)).min(axis=0)
+        q_loss = -q.mean() / jax.lax.stop_gradient(jnp.abs(q).mean() + 1e-6)
+        return q_loss + self.config.alpha * cloning_loss, metrics
 
-    def act(self, params: Params, critic: Critic, states: Array, goals: Array, keys: Array) -> Array:
+    def act(self, params: Params, critic: Critic | None, states: Array, goals: Array, keys: Array) -> Array:
         return jnp.clip(self._means(params, states, goals), -1, 1)
 
     def _means(self, params: Params, states: Array, goals: Array) -> Array:
@@ -47,16 +53,16 @@ class GaussianPolicy:
 
 @dataclass(frozen=True)
 class RejectionPolicy:
-    """Clone the data with a flow, then act with the best of N samples."""
+    """Clone the data with a flow, then act with the best of N samples. Without a critic, with one sample."""
 
     config: PolicyConfig
     network: MLP
 
     def init(self, key: Array, states: Array, goals: Array, actions: Array) -> Params:
-        return self.network.init(key, states, goals, actions, actions[:, :1])["params"]
+        return self.network.init(key, states, self._shown(goals), actions, actions[:, :1])["params"]
 
     def loss(
-        self, params: Params, critic: Critic, states: Array, goals: Array, actions: Array, key: Array
+        self, params: Params, critic: Critic | None, states: Array, goals: Array, actions: Array, key: Array
     ) -> tuple[Array, Metrics]:
         """mean (v(s, g, x_t, t) − (a − x₀))², with x_t = (1 − t)·x₀ + t·a."""
         noise_key, time_key = jax.random.split(key)
@@ -65,10 +71,10 @@ class RejectionPolicy:
         velocities = self._velocities(params, states, goals, (1 - times) * noise + times * actions, times)
         return jnp.mean((velocities - (actions - noise)) ** 2), {}
 
-    def act(self, params: Params, critic: Critic, states: Array, goals: Array, keys: Array) -> Array:
+    def act(self, params: Params, critic: Critic | None, states: Array, goals: Array, keys: Array) -> Array:
         """Each row has its own key, so its action does not depend on the rest of the batch."""
-        samples, steps, action_size = self.config.samples, self.config.flow_steps, self.network.outputs
-        noise = jax.vmap(lambda key: jax.random.normal(key, (samples, action_size)))(keys)
+        samples, steps, action_size = self.config.samples if critic else 1, self.config.flow_steps, self.network.outputs
+        noise = self.config.noise * jax.vmap(lambda key: jax.random.normal(key, (samples, action_size)))(keys)
         states, goals = jnp.repeat(states, samples, axis=0), jnp.repeat(goals, samples, axis=0)
 
         def euler_step(step: Array, points: Array) -> Array:
@@ -76,11 +82,16 @@ class RejectionPolicy:
             return points + self._velocities(params, states, goals, points, times) / steps
 
         candidates = jnp.clip(jax.lax.fori_loop(0, steps, euler_step, noise.reshape(-1, action_size)), -1, 1)
+        if critic is None:
+            return candidates
         logits = critic(states, goals, candidates)
         return best_of(candidates.reshape(noise.shape), logits.reshape(len(logits), -1, samples))
 
-    def _velocities(self, params: Params, *inputs: Array) -> Array:
-        return jnp.asarray(self.network.apply({"params": params}, *inputs))
+    def _velocities(self, params: Params, states: Array, goals: Array, points: Array, times: Array) -> Array:
+        return jnp.asarray(self.network.apply({"params": params}, states, self._shown(goals), points, times))
+
+    def _shown(self, goals: Array) -> Array:
+        return goals if self.config.sees_goal else goals[:, :0]
 
 
 def best_of(candidates: Array, logits: Array) -> Array:

@@ -73,7 +73,7 @@ def _check(jobs: Sequence[Job], check_devices: bool) -> None:
     """What a config's own validation cannot see. It also gets the data, once, on a machine that has a network."""
     if not jobs:
         return
-    from transitive_rl.agents.base import build_agent
+    from transitive_rl.agents.algorithm import build_agent
     from transitive_rl.training.devices import find_devices
 
     for job in jobs:

@@ -1,4 +1,4 @@
-# Later wins: this file, env, variant, agent, budget, retune, experiment, the command line. docs/configuration.md explains each key.
+# Later wins: this file, env, variant, agent, budget, retune, experiment, ablation, the command line. docs/configuration.md explains each key.
 defaults:
   - _self_
   - env: quickstart
@@ -7,6 +7,7 @@ defaults:
   - budget: paper
   - optional retune: ${budget}-${env}
   - experiment: null
+  - ablation: null
   - launcher: null
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
@@ -32,6 +33,7 @@ data:
 
 agent:
   discount: 0.99
+  expectile: 0.5
   lam: 0.0
   loss: bce
   tau: 0.005
@@ -43,17 +45,23 @@ policy:
   alpha: 1.0
   samples: 32
   flow_steps: 10
+  sees_goal: true
+  chunk: 1
+  noise: 1.0
+  width: null
   goals: {current: 0.0, future: 1.0, random: 0.0, geometric: false}
 
 network:
   depth: 3
   width: 512
   standardize: false
+  goal_gaps: false
 
 train:
   steps: 1_000_000
   batch_size: 1024
   learning_rate: 3.0e-4
+  cosine_decay: false
   precision: auto
   device: auto
   devices: 1

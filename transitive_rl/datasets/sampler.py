@@ -5,9 +5,13 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from transitive_rl.config import GoalMix
+from transitive_rl.datasets.shards import Trajectories
+
+TRIES_FOR_ROOM = 6  # For 25 rows of room in trajectories of 200, all of them fail for 3 draws in a million.
 
 
 class Dataset(NamedTuple):
@@ -24,10 +28,15 @@ class Dataset(NamedTuple):
     def capacity(self) -> int:
         return len(self.states) // len(self.row_counts)
 
-    def draw_starts(self, key: Array, count: int) -> Array:
-        """Rows that have a successor, uniformly."""
-        slot_base, place = self._draw_places(key, count, self.start_counts)
-        return slot_base + self.starts[slot_base + place]
+    def draw_starts(self, key: Array, count: int, room: int = 1) -> Array:
+        """Rows that `room` rows follow, uniformly. If such rows are scarce, some draws have only a successor."""
+        tries = 1 if room == 1 else TRIES_FOR_ROOM
+        slot_base, place = self._draw_places(key, tries * count, self.start_counts)
+        rows = slot_base + self.starts[slot_base + place]
+        if room == 1:
+            return rows
+        rows = rows.reshape(tries, count)
+        return rows[(self.remaining[rows] >= room).argmax(axis=0), jnp.arange(count)]
 
     def draw_goals(self, key: Array, rows: Array, mix: GoalMix, discount: float) -> Array:
         """A goal row for each of `rows`, which must have successors."""
@@ -52,3 +61,11 @@ class Dataset(NamedTuple):
         draws = jax.random.randint(key, (count,), 0, ends[-1])
         slots = jnp.sum(draws[:, None] >= ends, axis=1)
         return slots * self.capacity, draws - (ends - sizes)[slots]
+
+
+def chunks_at(data: Dataset | Trajectories, rows: Array | np.ndarray, length: int) -> Array:
+    """`length` actions from each row on, end to end. Where the trajectory ends sooner, its last action repeats."""
+    if length == 1:
+        return jnp.asarray(data.actions[rows])
+    offsets = jnp.minimum(jnp.arange(length), jnp.maximum(data.remaining[rows] - 1, 0)[:, None])
+    return jnp.asarray(data.actions[rows[:, None] + offsets]).reshape(len(rows), -1)

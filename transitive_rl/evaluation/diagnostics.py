@@ -6,9 +6,10 @@ import jax
 import numpy as np
 from jax import Array
 
-from transitive_rl.agents.base import Agent, Scale
+from transitive_rl.agents.algorithm import Algorithm
+from transitive_rl.agents.batches import Scale
 from transitive_rl.agents.policies import Params
-from transitive_rl.datasets.sampler import Dataset
+from transitive_rl.datasets.sampler import Dataset, chunks_at
 from transitive_rl.envs.maze import read_maze
 from transitive_rl.evaluation.true_distance import distance_unit, fewest_presses, maze_distances
 
@@ -30,7 +31,7 @@ class Probe(NamedTuple):
 
 
 class ValueDiagnostics:
-    def __init__(self, agent: Agent) -> None:
+    def __init__(self, agent: Algorithm) -> None:
         self._agent, self._task = agent, agent.task
         self._probe: Probe | None = None
 
@@ -75,7 +76,8 @@ class ValueDiagnostics:
 
     def _build_probe(self, dataset: Dataset) -> Probe:
         rows = min(int(np.asarray(dataset.row_counts)[0]), MOST_ROWS)
-        states, actions, remaining = (np.asarray(array[:rows]) for array in dataset[:3])
+        states, remaining = np.asarray(dataset.states[:rows]), np.asarray(dataset.remaining[:rows])
+        actions = np.asarray(chunks_at(dataset, np.arange(rows), self._agent.chunk))
         random = np.random.default_rng(0)
         if self._task.family == "puzzle":
             # Two random boards are always far apart, so the pairs come from one trajectory, at all scales of time.

@@ -11,9 +11,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from transitive_rl.agents.base import Agent, Scale
+from transitive_rl.agents.algorithm import Algorithm
+from transitive_rl.agents.batches import Scale
 from transitive_rl.agents.kernels import jit
 from transitive_rl.agents.policies import Params
+from transitive_rl.datasets.sampler import chunks_at
 from transitive_rl.datasets.shards import Trajectories
 from transitive_rl.evaluation.evaluator import Policy
 
@@ -50,10 +52,10 @@ class Route:
 
 
 class GraphPlanner:
-    def __init__(self, agent: Agent, trajectories: Trajectories) -> None:
+    def __init__(self, agent: Algorithm, trajectories: Trajectories) -> None:
         starts = trajectories.starts[: trajectories.start_count]
         rows = np.random.default_rng(0).choice(starts, min(NODES, len(starts)), replace=False)
-        self._states, self._actions = trajectories.states[rows], trajectories.actions[rows]
+        self._states, self._actions = trajectories.states[rows], np.asarray(chunks_at(trajectories, rows, agent.chunk))
         self._goals = self._states[:, agent.goal_columns]
         self._typical_action = self._actions.mean(axis=0, keepdims=True)
 

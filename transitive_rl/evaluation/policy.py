@@ -9,7 +9,8 @@ import numpy as np
 from jax import Array
 from rich.progress import Progress
 
-from transitive_rl.agents.base import Agent, Scale
+from transitive_rl.agents.algorithm import Algorithm
+from transitive_rl.agents.batches import Scale
 from transitive_rl.agents.kernels import jit
 from transitive_rl.agents.policies import Params
 from transitive_rl.config import EnvConfig, EvalConfig
@@ -17,7 +18,7 @@ from transitive_rl.evaluation.evaluator import Evaluation, Evaluator, Policy
 from transitive_rl.evaluation.planner import GraphPlanner
 
 
-def policy_maker(agent: Agent, seed: int) -> Callable[[Params, Scale], Policy]:
+def policy_maker(agent: Algorithm, seed: int) -> Callable[[Params, Scale], Policy]:
     """The policies that it makes share one compiled program."""
 
     @jit
@@ -30,13 +31,30 @@ def policy_maker(agent: Agent, seed: int) -> Callable[[Params, Scale], Policy]:
 
         return agent.act(params, scale, states, goals, jax.vmap(key_for)(moments))
 
-    return lambda params, scale: partial(act, params, scale)
+    return lambda params, scale: open_loop(partial(act, params, scale), agent.chunk)
+
+
+def open_loop(choose_chunks: Policy, length: int) -> Policy:
+    """Play each chunk of `length` actions to its end. An episode's first one begins at its step 0."""
+    if length == 1:
+        return choose_chunks
+    held: np.ndarray | float = 0.0
+
+    def policy(states: np.ndarray, goals: np.ndarray, moments: np.ndarray) -> np.ndarray:
+        nonlocal held
+        phases = moments[:, 2] % length
+        if (phases == 0).any():
+            fresh = np.asarray(choose_chunks(states, goals, moments)).reshape(len(states), length, -1)
+            held = np.where(phases[:, None, None] == 0, fresh, held)
+        return np.asarray(held)[np.arange(len(states)), phases]
+
+    return policy
 
 
 class AgentEvaluator(Evaluator):
     """The evaluator for one agent's parameters, as they change, with a progress bar."""
 
-    def __init__(self, agent: Agent, env: EnvConfig, config: EvalConfig) -> None:
+    def __init__(self, agent: Algorithm, env: EnvConfig, config: EvalConfig) -> None:
         super().__init__(env, config)
         self._make_policy = policy_maker(agent, config.seed)
 

@@ -97,7 +97,9 @@ def _maze(layout: str) -> np.ndarray:
 
 
 def horizon(figure: Figure, seed: int) -> Result:
-    chains = {f"chain of {length}": graphs.sweeps_needed(graphs.chain(length)) for length in 2 ** np.arange(2, 9)}
+    chains = {
+        f"chain of {length}": graphs.sweeps_needed(graphs.chain(length)) for length in (4, 8, 16, 32, 64, 128, 256)
+    }
     mazes = {f"{layout} maze": graphs.sweeps_needed(_maze(layout)) for layout in ("medium", "large", "giant")}
     axes, names = _panels(figure, 1), list(mazes["giant maze"])
     for rule in names[1:]:

@@ -64,7 +64,7 @@ def gamble(chance: float) -> Gamble:
     moves[:, [*range(goal), shortcut, pit], [*range(1, goal + 1), goal, pit]] = 1
     moves[1, start, [1, shortcut, pit]] = 0, chance, 1 - chance
     # Data shows that a step happened, not how likely it was.
-    believed, _ = graphs.converge(moves.any(axis=0), graphs.transitive_sweep, DISCOUNT)
+    believed, _ = graphs.converge(moves.sum(axis=0) > 0, graphs.transitive_sweep, DISCOUNT)
     preferred = ((moves[:, start] > 0) * believed[:, goal]).max(axis=1).argmax()
     true = at_goal = np.eye(pit + 1)[goal]
     for _ in range(SAFE_STEPS):

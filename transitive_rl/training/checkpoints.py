@@ -10,7 +10,7 @@ import numpy as np
 import optax
 import orbax.checkpoint as ocp
 
-from transitive_rl.agents.base import Scale
+from transitive_rl.agents.batches import Scale
 from transitive_rl.errors import UserError
 from transitive_rl.training.learner import State
 

@@ -9,7 +9,8 @@ import optax
 from jax import Array
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from transitive_rl.agents.base import Agent, Batch, Scale
+from transitive_rl.agents.algorithm import Algorithm
+from transitive_rl.agents.batches import Batch, Scale
 from transitive_rl.agents.kernels import jit
 from transitive_rl.agents.policies import Metrics, Params
 from transitive_rl.config import Config
@@ -43,7 +44,7 @@ def unit_scale(state_size: int) -> Scale:
 
 
 class Learner:
-    def __init__(self, agent: Agent, config: Config, mesh: Mesh | None = None) -> None:
+    def __init__(self, agent: Algorithm, config: Config, mesh: Mesh | None = None) -> None:
         """With a `mesh`, each of its devices takes an equal part of every batch."""
         self.agent, self._config, self._mesh = agent, config, mesh
         self._adam = optax.scale_by_adam()
@@ -72,13 +73,15 @@ class Learner:
         return {name: float(value) for name, value in jax.device_get(metrics).items()}
 
     def _run_updates(self, state: State, dataset: Dataset, seed: Array, start: int, stop: int) -> tuple[State, Array]:
-        rate, tau = self._config.train.learning_rate, self._config.agent.tau
+        train, tau = self._config.train, self._config.agent.tau
+        cosine = optax.cosine_decay_schedule(train.learning_rate, train.steps)
 
         def update(step: Array, carry: tuple[State, Array]) -> tuple[State, Array]:
             (params, target_params, adam, scale), finite = carry
             batch, key = self._draw_batch(dataset, scale, seed, UPDATES, step)
             gradients, metrics = jax.grad(self.agent.loss, has_aux=True)(params, target_params, batch, key)
             directions, adam = self._adam.update(gradients, adam)
+            rate = cosine(step) if train.cosine_decay else train.learning_rate
             params = jax.tree.map(lambda param, direction: param - rate * direction, params, directions)
             target_params = optax.incremental_update({name: params[name] for name in target_params}, target_params, tau)
             return State(params, target_params, adam, scale), finite & jnp.isfinite(metrics["loss"])

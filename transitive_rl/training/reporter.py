@@ -43,7 +43,8 @@ class Reporter:
         self._config, self._run, self._learner = config, run, learner
         self._validation, self._planner = validation, planner
         self._evaluator = resources.enter_context(AgentEvaluator(learner.agent, config.env, config.eval))
-        self._diagnostics = ValueDiagnostics(learner.agent) if has_true_distance(config.env.task) else None
+        diagnosable = learner.agent.has_values and has_true_distance(config.env.task)
+        self._diagnostics = ValueDiagnostics(learner.agent) if diagnosable else None
         self._tracker = resources.enter_context(Tracker(config, run))
 
     def evaluates_at(self, step: int) -> bool:

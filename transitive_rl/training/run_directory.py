@@ -121,7 +121,9 @@ class RunDirectory:
             return None
         precision = summary["precision"]
         wanted = config.with_precision(precision) if config.train.precision == "auto" else config
-        if changed := differences(self.read_config().with_precision(precision), wanted, RESUMABLE):
+        # A decaying learning rate is laid out over the whole run, so such a run cannot be made longer.
+        free = tuple(key for key in RESUMABLE if not (key == "train.steps" and config.train.cosine_decay))
+        if changed := differences(self.read_config().with_precision(precision), wanted, free):
             listed = ", ".join(f"{key}={old} (not {new})" for key, (old, new) in changed.items())
             raise UserError(f"{self.path} holds a run with {listed}; use those values, or another run_dir")
         if config.train.steps < summary["step"]:

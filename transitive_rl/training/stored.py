@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from transitive_rl.agents.base import Agent, build_agent
+from transitive_rl.agents.algorithm import Algorithm, build_agent
 from transitive_rl.config import Config, EvalConfig, user_path
 from transitive_rl.console import progress_bar
 from transitive_rl.datasets.sources import obtain
@@ -18,7 +18,7 @@ from transitive_rl.training.run_directory import RunDirectory
 
 class StoredAgent(NamedTuple):
     config: Config
-    agent: Agent
+    agent: Algorithm
     state: State
     step: int
     run: RunDirectory
@@ -26,6 +26,7 @@ class StoredAgent(NamedTuple):
     def evaluate(self, settings: EvalConfig, data_path: str | None = None) -> Evaluation:
         """Only the planner needs the dataset. `data_path` says where it is, if it has moved."""
         planner = None
+        self.agent.check_planner(settings.planner)
         if settings.planner == "graph":
             source = self.config.data.model_copy(update={"path": data_path or self.config.data.path})
             data = obtain(source, self.config.env.task)

@@ -27,7 +27,7 @@ def train(config: Config, notes: Sequence[str] = ()) -> RunDirectory:
                 return run
 
         # JAX takes a second to import and the loop's libraries another, so each waits for the checks before it.
-        from transitive_rl.agents.base import build_agent
+        from transitive_rl.agents.algorithm import build_agent
 
         build_agent(config)
         from transitive_rl.training.loop import Trainer

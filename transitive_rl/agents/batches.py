@@ -1,0 +1,39 @@
+"""Dataset rows, in the form in which every algorithm receives them."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import Array
+
+
+class Scale(NamedTuple):
+    """Networks see (state − mean) / spread. Zeros and ones, unless `network.standardize` is on."""
+
+    mean: Array
+    spread: Array
+
+    def apply(self, states: Array) -> Array:
+        return (states - self.mean) / self.spread
+
+
+class Rows(NamedTuple):
+    """Rows of the dataset, as the networks see them."""
+
+    row: Array
+    state: Array
+    action: Array  # `policy.chunk` actions from that row on, end to end.
+    goal: Array  # The state in the form in which the task gives its goals: φ(state), or the state itself.
+    last: Array | int = 2**31 - 1  # The last row of its trajectory.
+
+    def steps_to(self, other: "Rows") -> Array:
+        """Along the recorded path, and infinite where that does not lead to `other`."""
+        return jnp.where((self.row <= other.row) & (other.row <= self.last), other.row - self.row, jnp.inf)
+
+
+class Batch(NamedTuple):
+    """A row i, a later row k at which its target bootstraps, a value goal j, and a goal for the policy."""
+
+    i: Rows
+    k: Rows
+    j: Rows
+    policy_goal: Array

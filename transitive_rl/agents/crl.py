@@ -1,0 +1,60 @@
+"""Contrastive RL: tell a state and action's own future from the futures of the rest of the batch."""
+
+import math
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from transitive_rl.agents.algorithm import Algorithm
+from transitive_rl.agents.batches import Batch
+from transitive_rl.agents.kernels import product
+from transitive_rl.agents.losses import cross_entropy
+from transitive_rl.agents.policies import Metrics, Params
+from transitive_rl.config import Config
+from transitive_rl.envs.catalog import Task
+
+
+class CRL(Algorithm):
+    goal_kinds = ("future",)
+    tracked = ()
+
+    def __init__(self, config: Config, task: Task) -> None:
+        super().__init__(config, task)
+        self.encoder = self.mlp(config.network.width)
+        self.members = [f"member_{m}" for m in range(self.critic.members)]
+
+    def init_values(self, keys: Array, state: Array, goal: Array, action: Array) -> Params:
+        def ensemble(key: Array, *inputs: Array) -> Params:
+            member_keys = zip(self.members, jax.random.split(key, len(self.members)), strict=True)
+            return {name: self.encoder.init(key, *inputs)["params"] for name, key in member_keys}
+
+        return {"critic": ensemble(keys[0], state, action), "goal_encoder": ensemble(keys[1], goal)}
+
+    def value_losses(self, params: Params, target_params: Params, batch: Batch) -> tuple[Metrics, Metrics]:
+        codes = self._codes(params, batch.i.state, batch.j.goal, batch.i.action)
+        logits = jnp.stack([product(f, h.T, self.encoder.mixed) for f, h in codes])
+        own = jnp.arange(len(batch.i.row))
+        accuracy = jnp.mean(logits.argmax(axis=2) == own)
+        return {"value_loss": cross_entropy(logits, own[:, None] == own).mean()}, {"accuracy": accuracy}
+
+    def logits(self, params: Params, states: Array, goals: Array, actions: Array) -> Array:
+        return jnp.stack([(f * h).sum(axis=1) for f, h in self._codes(params, states, goals, actions)])
+
+    def distances(self, params: Params, states: Array, goals: Array, actions: Array) -> Array:
+        """A logit is log p(g | s, a) − log p(g) + a constant. Taking away the state's own leaves about d · log γ."""
+        at_home = self.logits(params, states, states[:, self.goal_columns], actions)
+        gaps = (self.logits(params, states, goals, actions) - at_home).mean(axis=0)
+        return jnp.maximum(gaps / math.log(self.config.discount), 0)
+
+    def _codes(self, params: Params, states: Array, goals: Array, actions: Array) -> list[tuple[Array, Array]]:
+        """f(s, a) / √width and h(g), for each member."""
+
+        def encode(network: Params, *inputs: Array) -> Array:
+            return jnp.asarray(self.encoder.apply({"params": network}, *inputs))
+
+        root = math.sqrt(self.encoder.outputs)
+        return [
+            (encode(params["critic"][name], states, actions) / root, encode(params["goal_encoder"][name], goals))
+            for name in self.members
+        ]

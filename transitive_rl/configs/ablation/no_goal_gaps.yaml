@@ -1,0 +1,2 @@
+# @package _global_
+network: {goal_gaps: false}

@@ -1,0 +1,15 @@
+# @package _global_
+# Chosen on puzzle-3x3: see docs/results.md.
+agent:
+  discount: 0.995
+  lam: 0.0
+  distill: "${by_agent:{td: false, mc: false, default: true}}" # Only two learned legs need to meet at a full state.
+  goals: {geometric: true}
+policy:
+  kind: rejection
+  samples: 12
+  noise: 0.7
+  width: 256
+  goals: {future: 1.0, random: 0.0, geometric: true}
+network: {width: 128, standardize: false, goal_gaps: true}
+train: {steps: 100_000, learning_rate: 2.0e-3}

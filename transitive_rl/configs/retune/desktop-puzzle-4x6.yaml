@@ -1,0 +1,2 @@
+# @package _global_
+defaults: [desktop-puzzle-3x3]
