@@ -10,6 +10,7 @@ from pathlib import Path
 import jax
 import numpy as np
 
+from transitive_rl.agents.batches import Rows
 from transitive_rl.cli.compose import load_config
 from transitive_rl.datasets.shards import index_trajectories
 from transitive_rl.datasets.window import to_device
@@ -72,10 +73,16 @@ def assert_same_state(first, second):
 
 def dataset_of(lengths, states=None, action_size=1):
     """Trajectories of these lengths. By default a state is its own row number."""
-    rows = sum(lengths)
-    ends = np.isin(np.arange(rows), np.cumsum(lengths) - 1)
-    states = np.arange(rows)[:, None] if states is None else states
-    return to_device(index_trajectories(np.float32(states), np.zeros((rows, action_size), np.float32), ends))
+    size = sum(lengths)
+    ends = np.isin(np.arange(size), np.cumsum(lengths) - 1)
+    states = np.arange(size)[:, None] if states is None else states
+    return to_device(index_trajectories(np.float32(states), np.zeros((size, action_size), np.float32), ends))
+
+
+def rows(*numbers):
+    """These rows of one trajectory, with a point's sizes and all zeros."""
+    zeros = np.zeros((len(numbers), 2), np.float32)
+    return Rows(jax.numpy.array(numbers), zeros, zeros, zeros)
 
 
 def arrays_of(path):

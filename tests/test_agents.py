@@ -7,10 +7,10 @@ import pytest
 from flax import linen as nn
 from hypothesis import given
 from hypothesis import strategies as st
-from support import dataset_of
+from support import dataset_of, rows
 
 from transitive_rl.agents.algorithm import build_agent
-from transitive_rl.agents.batches import Rows, Scale
+from transitive_rl.agents.batches import Scale
 from transitive_rl.agents.kernels import gelu_norm, product
 from transitive_rl.agents.losses import expectile_loss
 from transitive_rl.agents.networks import MLP
@@ -18,11 +18,6 @@ from transitive_rl.agents.policies import RejectionPolicy, best_of
 from transitive_rl.cli.compose import load_config
 from transitive_rl.envs.catalog import Task
 from transitive_rl.training.learner import Learner, input_scale, unit_scale
-
-
-def rows(*numbers):
-    zeros = jnp.zeros((len(numbers), 2))
-    return Rows(jnp.array(numbers), zeros, zeros, zeros)
 
 
 @pytest.mark.parametrize(

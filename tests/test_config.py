@@ -58,7 +58,7 @@ def test_recipes_are_the_papers(env):
 
 @pytest.mark.parametrize(
     "overrides",
-    [[f"env={env}", f"budget={shipped('budget')[n % 2]}"] for n, env in enumerate(shipped("env"))]
+    [[f"env={env}", f"budget={shipped('budget')[n % 3]}"] for n, env in enumerate(shipped("env"))]
     + [
         [f"agent={agent}", "env=puzzle-4x5", f"env.goals={goals}"]
         for agent in shipped("agent")
@@ -121,6 +121,11 @@ def test_later_wins_and_departures_are_listed():
         ("train.learning_rate=nan", "finite"),
         ("policy.goals.random=0.3", "must sum to 1, not 1.3"),
         ("agent.goals.future=0.5 agent.goals.random=0.5", "only for goals later in the same trajectory"),
+        ("agent=trl_plus agent.goals.random=0 agent.goals.current=0.3", "move the share agent.goals.current"),
+        ("policy.sees_goal=false", "policy.kind=rejection"),
+        ("agent=bc eval.planner=graph", "no values to plan with"),
+        ("agent=qrl network.width=20", "multiple"),
+        ("agent=iql env.name=puzle-3x3-play-v0", "did you mean"),
         ("agent=ppo", "choose from"),
         ("env=puzzle", "puzzle-4x5"),
         ("env.name=visual-cube-single-play-v0", "did you mean cube-single-play-v0"),

@@ -94,7 +94,6 @@ class PolicyConfig(Settings):
     goals: GoalMix
     sees_goal: bool = True
     chunk: Annotated[int, Field(gt=0, le=1000)] = 1
-    noise: pydantic.PositiveFloat = 1.0
     width: Width | None = None
 
 

@@ -74,7 +74,7 @@ class RejectionPolicy:
     def act(self, params: Params, critic: Critic | None, states: Array, goals: Array, keys: Array) -> Array:
         """Each row has its own key, so its action does not depend on the rest of the batch."""
         samples, steps, action_size = self.config.samples if critic else 1, self.config.flow_steps, self.network.outputs
-        noise = self.config.noise * jax.vmap(lambda key: jax.random.normal(key, (samples, action_size)))(keys)
+        noise = jax.vmap(lambda key: jax.random.normal(key, (samples, action_size)))(keys)
         states, goals = jnp.repeat(states, samples, axis=0), jnp.repeat(goals, samples, axis=0)
 
         def euler_step(step: Array, points: Array) -> Array:

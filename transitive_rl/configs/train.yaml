@@ -47,7 +47,6 @@ policy:
   flow_steps: 10
   sees_goal: true
   chunk: 1
-  noise: 1.0
   width: null
   goals: {current: 0.0, future: 1.0, random: 0.0, geometric: false}
 

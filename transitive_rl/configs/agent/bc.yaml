@@ -3,7 +3,7 @@ agent:
   name: bc
   label: BC
   implementation: transitive_rl.agents.bc:BC
-# OGBench's GCBC. policy.kind=rejection gives the flow policy, of which there is then one sample.
+# OGBench's GCBC.
 policy:
   kind: ddpgbc
   goals: {current: 0.0, future: 1.0, random: 0.0, geometric: false}

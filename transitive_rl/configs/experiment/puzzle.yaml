@@ -1,9 +1,9 @@
 # @package _global_
 # TRL+ on generated puzzle data. Use it with budget=desktop, and env= one of the puzzles.
 data: {source: generated}
-eval: {episodes: 50}
+eval: {episodes: 50, seed: 1}
 hydra:
   sweeper:
     params:
       agent: trl_plus
-      seed: 0,1,2,3
+      seed: 4,5,6,7

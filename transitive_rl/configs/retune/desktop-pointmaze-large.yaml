@@ -1,2 +1,2 @@
 # @package _global_
-defaults: [laptop-pointmaze-medium]
+defaults: [desktop-pointmaze-medium]

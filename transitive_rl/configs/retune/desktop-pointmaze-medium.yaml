@@ -1,2 +1,3 @@
 # @package _global_
-defaults: [laptop-pointmaze-medium]
+# Chosen on all three mazes: see docs/results.md.
+policy: {alpha: 0.5, goals: {geometric: true}}

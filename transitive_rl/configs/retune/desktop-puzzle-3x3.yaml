@@ -7,9 +7,8 @@ agent:
   goals: {geometric: true}
 policy:
   kind: rejection
-  samples: 12
-  noise: 0.7
+  chunk: 3
   width: 256
   goals: {future: 1.0, random: 0.0, geometric: true}
 network: {width: 128, standardize: false, goal_gaps: true}
-train: {steps: 100_000, learning_rate: 2.0e-3}
+train: {steps: 130_000, learning_rate: 2.0e-3}

@@ -1,2 +1,2 @@
 # @package _global_
-policy: {chunk: 5}
+policy: {chunk: 1}

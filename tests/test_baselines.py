@@ -1,0 +1,211 @@
+import math
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support import read_json, rows, train_tiny
+
+from transitive_rl.agents.algorithm import build_agent
+from transitive_rl.agents.batches import Batch
+from transitive_rl.agents.qrl import interval_distance
+from transitive_rl.cli.compose import load_config
+from transitive_rl.cli.evaluate import main as evaluate
+from transitive_rl.datasets.shards import index_trajectories
+from transitive_rl.datasets.window import to_device
+from transitive_rl.envs.catalog import Task
+from transitive_rl.training.learner import Learner, input_scale
+
+
+def logit(value):
+    return math.log(value / (1 - value))
+
+
+def softplus(value):
+    return math.log1p(math.exp(value))
+
+
+def blank(*overrides):
+    """An agent with γ = 1/2, and parameters of zero, with which a network's output is its last bias."""
+    agent = build_agent(load_config([*overrides, "agent.discount=0.5", "network.width=8", "network.depth=1"]))
+    shapes = jax.eval_shape(agent.init, jax.random.key(0))
+    return agent, *jax.tree.map(lambda leaf: np.zeros(leaf.shape, np.float32), shapes)
+
+
+def set_members(network, *outputs):
+    for member, output in enumerate(outputs):
+        network[f"member_{member}"]["output"]["bias"][:] = output
+
+
+def test_gaussian_cloning_worked_by_hand():
+    agent, params, _ = blank("agent=bc")
+    params["policy"]["output"]["bias"][:] = 0.5, 0
+    i = rows(0, 0)._replace(action=jnp.array([[0.5, 1], [-0.5, 1]]))
+    loss, _ = agent.loss(params, {}, Batch(i, i, i, i.goal), jax.random.key(0))
+    assert loss == pytest.approx((1 + 2) / 4 + math.log(2 * math.pi))
+
+
+def test_flow_cloning_worked_by_hand():
+    """With v = 1/4 and a = 3/4, the error is x₀ − 1/2, and its mean square is 1 + 1/4."""
+    agent, params, _ = blank("agent=bc", "policy.kind=rejection")
+    params["policy"]["output"]["bias"][:] = 0.25
+    i = rows(*[0] * 10)._replace(state=jnp.zeros((50_000, 2)), action=jnp.full((50_000, 2), 0.75))
+    assert agent.loss(params, {}, Batch(i, i, i, i.state), jax.random.key(0))[0] == pytest.approx(1.25, abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("k", "targets"),
+    # The goals are the current row, the next, and an earlier one. V = −1.5.
+    [(6, [0, -1.75, -1.75]), (7, [0, -1, -1.5 - 1.5 / 4])],
+    ids=["single actions", "chunks of two"],
+)
+def test_iql_worked_by_hand(k, targets):
+    agent, params, slow = blank("agent=iql")
+    params["value"]["output"]["bias"][:] = -1.5
+    set_members(params["critic"], -1, -2)
+    batch = Batch(rows(5, 5, 5), rows(k, k, k), rows(5, 6, 2), None)
+    for lowest, weight in [(-0.5, 0.9), (-2.5, 0.1)]:
+        set_members(slow["critic"], 0, lowest)
+        losses, _ = agent.value_losses(params, slow, batch)
+        assert losses["state_value_loss"] == pytest.approx(weight)
+    assert losses["value_loss"] == pytest.approx(np.mean((np.array([[-1], [-2]]) - targets) ** 2))
+    # The mean Q, −1.5, is two steps' reward.
+    assert agent.distances(params, *batch.i[1:4]) == pytest.approx(2)
+
+
+def test_nstep_worked_by_hand():
+    agent, params, slow = blank("agent=nstep", "agent.n=3", "agent.quantile=0.7")
+    params["value"]["output"]["bias"][:] = logit(0.4)
+    set_members(params["critic"], 1, 1)
+    # The current row, two ahead, three ahead, and an earlier row.
+    batch, targets = Batch(rows(5, 5, 5, 5), rows(8, 8, 8, 8), rows(5, 7, 8, 2), None), [1, 1 / 4, 0.4 / 8, 0.4 / 8]
+    for members, expected in [((0.4, 0.8), 0.7 * 2 * logit(0.6)), ((0.1, 0.3), 0.3 * (logit(0.4) - logit(0.2)))]:
+        set_members(slow["critic"], *map(logit, members))
+        losses, _ = agent.value_losses(params, slow, batch)
+        assert losses["state_value_loss"] == pytest.approx(expected, rel=1e-5)
+    assert losses["value_loss"] == pytest.approx(softplus(1) - np.mean(targets))
+    set_members(params["critic"], -3, 1)
+    assert agent.scores(params, *batch.i[1:4]).tolist() == [[-1] * 4]
+
+
+def test_crl_worked_by_hand():
+    agent, params, _ = blank("agent=crl")
+    set_members(params["critic"], 1, 1)
+    set_members(params["goal_encoder"], 0.5, 0.5)
+    batch = Batch(rows(0, 1, 2), None, rows(3, 4, 5), None)
+    # Every logit is 8 · 0.5 / √8, and a third of the pairs are positive.
+    assert agent.value_losses(params, {}, batch)[0]["value_loss"] == pytest.approx(softplus(2**0.5) - 2**0.5 / 3)
+    # The logits are now [[2, 0, 1], [0, 0, 0], [−2, 0, −1]].
+    agent._codes = lambda *_: [(jnp.array([[1.0], [0], [-1]]), jnp.array([[2.0], [0], [1]]))]
+    expected = (sum(map(softplus, [2, 0, 1, 0, 0, 0, -2, 0, -1])) - (2 + 0 - 1)) / 9
+    assert agent.value_losses(params, {}, batch)[0]["value_loss"] == pytest.approx(expected)
+
+
+def test_qrl_worked_by_hand():
+    agent, params, _ = blank("agent=qrl")
+    # A state's code is its x in all 8 dimensions, so d(u, v) = max(x_v − x_u, 0). The model adds 1.
+    agent._apply = lambda network, first, *action: jnp.ones((2, 8)) if action else jnp.tile(first[:, :1], 8)
+    params["log_multiplier"] = jnp.log(3.0)
+
+    def at(row, *xs):
+        return rows(row, row)._replace(state=jnp.array([[x, 0.0] for x in xs]))
+
+    batch = Batch(at(0, 0, 0), at(1, 3, 0.5), at(9, 500, -7), None)
+    losses, _ = jax.jit(agent.value_losses)(params, {}, batch)
+    assert losses["value_loss"] == pytest.approx(50 * (softplus(0) + softplus(5)) + 3 * (2**2 + 0) / 2)
+    assert losses["multiplier_loss"] == pytest.approx(3 * (0.05 - 2))
+    assert losses["model_loss"] == pytest.approx((2 + 0.5) / 4)
+    assert agent.logits(params, batch.i.state, batch.j.state, batch.i.action).tolist() == [[-499, 0]]
+    gradients = jax.jit(jax.grad(lambda params: sum(agent.value_losses(params, {}, batch)[0].values())))(params)
+    assert gradients["log_multiplier"] == pytest.approx(3 * (0.05 - 2))  # It grows while steps are too long.
+
+
+@given(st.lists(st.lists(st.integers(-6, 6), min_size=16, max_size=16), min_size=3, max_size=3))
+def test_the_interval_distance_counts_covered_cells_and_is_a_quasimetric(points):
+    """Whole numbers, so that intervals often tie, touch and vanish."""
+    x, y, _ = points
+    lengths = [len({cell for m in range(c, c + 8) for cell in range(x[m], y[m])}) for c in (0, 8)]
+    points = np.float32(points)
+    xy, yz, xz, xx = jax.jit(interval_distance)(points[[0, 1, 0, 0]], points[[1, 2, 2, 0]], 0.25)
+    assert xy == 0.25 * np.mean(lengths) + 0.75 * max(lengths) and xx == 0 and xz <= xy + yz
+
+
+@pytest.mark.parametrize(
+    "overrides",
+    [
+        "agent=bc",
+        "agent=bc policy.kind=rejection",
+        "agent=iql",
+        "agent=crl",
+        "agent=qrl",
+        "agent=qrl env.goals=state",
+        "agent=nstep agent.n=2",
+        "agent=trl_plus",
+        "agent=trl_plus policy.chunk=2 policy.kind=rejection policy.sees_goal=false network.goal_gaps=true",
+    ],
+)
+def test_it_learns_to_head_for_the_goal(overrides):
+    """On a line, from random walks. With a critic the policy's goals are random too, so cloning teaches it nothing."""
+    if "=bc" not in overrides:
+        overrides += " policy.goals.future=0 policy.goals.random=1 policy.alpha=0.3"
+    small = "network.depth=2 network.width=32 train.batch_size=128 train.learning_rate=3e-3 agent.discount=0.8"
+    config, random = load_config([*overrides.split(), *small.split(), "agent.tau=0.1"]), np.random.default_rng(0)
+    actions, places = random.uniform(-1, 1, (20_000, 1)), [0.0]
+    for action in actions[:-1, 0]:
+        places.append(np.clip(places[-1] + 2 * action, 0, 5))
+    states = np.float32([places, np.zeros(len(places))]).T  # The second column makes oracle goals differ from states.
+    dataset = to_device(index_trajectories(states, np.float32(actions), np.arange(len(states)) % 100 == 99))
+    agent = type(build_agent(config))(config, Task("line", "", "", 2, 1, (0,)))
+    learner = Learner(agent, config)
+    state = learner.init(input_scale(dataset, standardize=True))
+    for step in range(0, 700, 100):
+        state, _ = learner.update(state, dataset, step, step + 100)
+
+    pairs = np.float32([[(x, 0), (goal, 0)] for x in range(6) for goal in range(6) if abs(goal - x) in (2, 3)] * 20)
+    here, goals = pairs[:, 0], pairs[:, 1, agent.goal_columns]
+    chosen = jax.jit(agent.act)(state.params, state.scale, here, goals, jax.random.split(jax.random.key(0), len(here)))
+    right = np.mean(np.sign(chosen[:, 0]) == np.sign(goals - here[:, :1])[:, 0])
+    # A single sample of the flow is nearly as aimless as the data.
+    assert right > (0.55 if overrides == "agent=bc policy.kind=rejection" else 0.9)
+
+
+@pytest.mark.parametrize(
+    ("env", "alphas"),
+    [
+        ("env=pointmaze-large", (0.003, 0.03, 0.0003)),
+        ("env=humanoidmaze-medium", (0.1, 0.1, 0.001)),
+        ("env=humanoidmaze-giant", (0.3, 0.3, 0.001)),
+        ("env=puzzle-3x3", (1, 3, 0.3)),
+        ("env=puzzle-4x6", (1, 1, 0.3)),
+        ("env.name=antmaze-giant-stitch-v0", (0.3, 0.1, 0.003)),
+    ],
+)
+def test_the_task_chooses_the_published_alpha(env, alphas):
+    policies = [load_config([env, f"agent={agent}"]).policy for agent in ("iql", "crl", "qrl")]
+    assert [(policy.kind, policy.alpha) for policy in policies] == [("ddpgbc", alpha) for alpha in alphas]
+
+
+@pytest.mark.parametrize(("env", "quantile"), [("humanoidmaze-giant", 0.5), ("puzzle-4x5", 0.7), ("puzzle-4x6", 0.7)])
+def test_nstep_has_its_published_settings(env, quantile):
+    config = load_config([f"env={env}", "agent=nstep"])
+    agent, policy = config.agent, config.policy
+    assert (agent.n, agent.quantile, agent.discount, config.train.batch_size) == (25, quantile, 0.999, 4096)
+    assert tuple(agent.goals.model_dump().values()) == (0.2, 0.5, 0.3, False)
+    assert (policy.kind, policy.sees_goal, policy.samples, config.network.width) == ("rejection", False, 32, 1024)
+
+
+def test_cloning_trains_and_evaluates_without_values(tmp_path, capsys):
+    run = train_tiny(tmp_path, "agent=bc", "eval.episodes=1")
+    evaluate([f"run={tmp_path}", f"out={tmp_path}/again.json"])
+    assert read_json(tmp_path / "again.json")["episodes"] == read_json(run.episodes_file(20))["episodes"]
+    with pytest.raises(SystemExit):
+        evaluate([f"run={tmp_path}", "eval.planner=graph"])
+    assert "no values to plan with" in capsys.readouterr().err
+
+
+def test_qrl_with_chunks_survives_a_checkpoint_and_plans(tmp_path):
+    run = train_tiny(tmp_path, "agent=qrl", "policy.chunk=3", "eval.episodes=1")
+    evaluate([f"run={tmp_path}", "eval.planner=graph", f"out={tmp_path}/planned.json"])
+    assert read_json(tmp_path / "planned.json")["planner"] == "graph" and "values/distance_error" in run.read_rows()[-1]

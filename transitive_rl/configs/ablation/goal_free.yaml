@@ -1,2 +1,0 @@
-# @package _global_
-policy: {sees_goal: false}

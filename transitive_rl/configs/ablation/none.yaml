@@ -1,0 +1,2 @@
+# @package _global_
+# Changes nothing: the first row of an ablation.
