@@ -60,9 +60,9 @@ def test_recipes_are_the_papers(env):
     "overrides",
     [[f"env={env}", f"budget={shipped('budget')[n % 3]}"] for n, env in enumerate(shipped("env"))]
     + [
-        [f"agent={agent}", "env=puzzle-4x5", f"env.goals={goals}"]
+        [f"agent={agent}", "env=puzzle-4x5", f"env.goals={goals}", f"train.precision={precision}"]
         for agent in shipped("agent")
-        for goals in ("oracle", "state")
+        for goals, precision in [("oracle", "mixed"), ("state", "float32")]
     ]
     + [["env=cube-single", "agent.distill=false"], ["env.name=antmaze-giant-stitch-v0"]],
     ids=" ".join,

@@ -33,7 +33,7 @@ class CRL(Algorithm):
 
     def value_losses(self, params: Params, target_params: Params, batch: Batch) -> tuple[Metrics, Metrics]:
         codes = self._codes(params, batch.i.state, batch.j.goal, batch.i.action)
-        logits = jnp.stack([product(f, h.T, self.encoder.mixed) for f, h in codes])
+        logits = jnp.stack([product(f, h.T, False) for f, h in codes])
         own = jnp.arange(len(batch.i.row))
         accuracy = jnp.mean(logits.argmax(axis=2) == own)
         return {"value_loss": cross_entropy(logits, own[:, None] == own).mean()}, {"accuracy": accuracy}
