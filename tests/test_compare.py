@@ -155,3 +155,14 @@ def test_unlike_experiments_are_neither_rivals_nor_silently_pooled(tmp_path):
     assert (lead.estimate.value, lead.note) == (10, "best: TD-1; without TD-25 (no finished seed)")
     assert "differ in train.steps" in lines["TRL", "mean", "all tasks"].note
     assert "different steps" in lines["TRL", "mean", "pointmaze-large"].note
+
+
+def test_a_baselines_published_settings_are_part_of_its_name(tmp_path):
+    for env in ("pointmaze-large", "puzzle-4x5"):
+        for agent in ("iql", "crl", "bc", "fbc", "nstep", "trl_plus", "trl"):
+            record(tmp_path, f"env={env} agent={agent}", [[0.5]])
+    lines, report = lines_of(tmp_path)
+    assert {method for method, _, _ in lines} == {"IQL", "CRL", "BC", "FBC", "NS-25", "TRL+", "TRL"}
+    assert not report.problems
+    record(tmp_path, "env=puzzle-3x3 agent=iql policy.alpha=0.003", [[0.5]])  # Right for pointmaze, not here.
+    assert "IQL (policy.alpha=0.003)" in {method for method, _, _ in lines_of(tmp_path)[0]}

@@ -40,6 +40,12 @@ def test_the_python_example(tmp_path, monkeypatch):
     assert len(names["evaluation"].outcomes) == 5
 
 
+def test_the_tabular_example():
+    names = {}
+    exec(blocks(ROOT / "docs/tabular.md", "python")[0], names)
+    assert names["values"].shape == (4, 16) and names["values"][:, 14].min() > 0
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere_and_training_commands_are_valid(page):
     for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):

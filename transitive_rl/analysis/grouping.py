@@ -9,10 +9,11 @@ from importlib import resources
 from typing import Any
 
 import numpy as np
-import yaml
+from omegaconf import OmegaConf
 
 from transitive_rl.analysis.runs import Run
 from transitive_rl.config import LOGISTICS, flatten
+from transitive_rl.configs import resolvers  # noqa: F401  (registers them)
 
 # The data is known by its fingerprint, and the schedule of evaluations by its interval.
 NOT_SETTINGS = (*LOGISTICS, "seed", "data.path", "data.source", "eval.every", "eval.times")
@@ -31,6 +32,10 @@ class Group:
     @property
     def agent(self) -> str:
         return self.settings["agent.name"]
+
+    @property
+    def shipped(self) -> dict[str, str]:
+        return _shipped(self.agent, self.settings["env.name"])
 
     @cached_property
     def scored(self) -> list[Run]:
@@ -125,12 +130,14 @@ def _label(groups: list[Group]) -> None:
     keys = dict.fromkeys(key for group in groups for key in group.settings if key not in IN_THE_LABEL)
     for key in keys:
         holders = {number: group for number, group in enumerate(groups) if key in group.settings}
-        usual = Counter(str(group.settings[key]) for group in holders.values()).most_common(1)[0][0]
+        # A value that comes with one method says nothing about what is usual for the others.
+        free = [group for group in holders.values() if key not in group.shipped] or list(holders.values())
+        usual = Counter(str(group.settings[key]) for group in free).most_common(1)[0][0]
         within_method = defaultdict(set)
         for group in holders.values():
             within_method[group.settings["agent.label"]].add(str(group.settings[key]))
         for number, group in holders.items():
-            value, own = str(group.settings[key]), _shipped(group.agent)
+            value, own = str(group.settings[key]), group.shipped
             if len(within_method[group.settings["agent.label"]]) > 1 or value != own.get(key, usual):
                 shown[number].append(key)
     for group, keys_shown in zip(groups, shown, strict=True):
@@ -145,8 +152,10 @@ def _label(groups: list[Group]) -> None:
 
 
 @cache
-def _shipped(agent: str) -> dict[str, str]:
-    """The values that are part of what a method's name means, such as MC's expectile."""
+def _shipped(agent: str, task: str) -> dict[str, str]:
+    """The values that are part of what a method's name means, such as MC's expectile, or IQL's α on this task."""
     file = resources.files("transitive_rl.configs").joinpath("agent", f"{agent}.yaml")
-    values = yaml.safe_load(file.read_text()) if file.is_file() else {}
-    return {key: str(value) for key, value in flatten(values, prefix="" if "agent" in values else "agent.").items()}
+    own = OmegaConf.create(file.read_text() if file.is_file() else "")
+    merged = OmegaConf.merge(own if "agent" in own else {"agent": own}, {"env": {"name": task}})
+    values: Any = OmegaConf.to_container(merged, resolve=True)
+    return {key: str(value) for key, value in flatten(values).items()}

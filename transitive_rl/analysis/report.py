@@ -15,13 +15,17 @@ ALL_TASKS = "all tasks"
 INTERVALS = "95% bootstrap intervals over seeds; one seed gets none"
 PROVISIONAL = "provisional: no seed has finished"
 # Keys, by their beginnings. Rivals must agree on the first; the second are meant to vary from task to task.
-TERMS = ("data", "env.", "eval.", "network.", "policy.kind", "train.steps", "train.batch_size")
+TERMS = (
+    *("data", "env.", "eval.", "network.", "train.steps", "train.batch_size"),
+    *("policy.kind", "policy.chunk", "policy.width"),
+)
 BY_RECIPE = (
     "data",
     "env.name",
     "agent.discount",
     "agent.lam",
     "agent.goals",
+    "agent.quantile",
     "policy.",
     "network.depth",
     "network.width",

@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib import resources
 from typing import Any
@@ -13,10 +13,11 @@ from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from transitive_rl.config import LOGISTICS, Config, EnvConfig, differences, flatten, validate
+from transitive_rl.configs import resolvers  # noqa: F401  (registers them)
 from transitive_rl.envs.catalog import Task
 from transitive_rl.errors import UserError
 
@@ -29,20 +30,6 @@ NEAREST_RECIPE = {
     "antsoccer": "antsoccer-arena",
     "cube": "cube-double",
 }
-
-
-def _by_task(table: Mapping[str, Any], *, _root_: DictConfig) -> Any:
-    """`${by_task:{…}}` in a config: the entry for the environment, else for its family, else `default`."""
-    task = validate(EnvConfig, {"name": _root_.env.name, "goals": "oracle"}, "env.").task
-    return next(table[key] for key in (task.environment, task.family, "default") if key in table)
-
-
-def _by_agent(table: Mapping[str, Any], *, _root_: DictConfig) -> Any:
-    return table.get(_root_.agent.name, table["default"])
-
-
-OmegaConf.register_new_resolver("by_task", _by_task, replace=True)
-OmegaConf.register_new_resolver("by_agent", _by_agent, replace=True)
 
 
 def load_config(overrides: Sequence[str] = ()) -> Config:

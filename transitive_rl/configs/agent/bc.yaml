@@ -6,4 +6,4 @@ agent:
 # OGBench's GCBC.
 policy:
   kind: ddpgbc
-  goals: {current: 0.0, future: 1.0, random: 0.0, geometric: false}
+  goals: {future: 1.0, random: 0.0} # Cloning learns nothing about a goal that the path does not lead to.

@@ -1,6 +1,9 @@
 # @package _global_
 # Cloning with the flow policy (GCFBC).
-defaults: [bc, _self_]
-
-agent: {name: fbc, label: FBC}
-policy: {kind: rejection}
+agent:
+  name: fbc
+  label: FBC
+  implementation: transitive_rl.agents.bc:BC
+policy:
+  kind: rejection
+  goals: {future: 1.0, random: 0.0}

@@ -1,0 +1,22 @@
+"""Tables in a YAML file, whose entry depends on the task or the agent. Importing this registers them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from omegaconf import DictConfig, OmegaConf
+
+from transitive_rl.config import EnvConfig, validate
+
+
+def by_task(table: Mapping[str, Any], *, _root_: DictConfig) -> Any:
+    """`${by_task:{…}}`: the entry for the environment, else for its family, else `default`."""
+    task = validate(EnvConfig, {"name": _root_.env.name, "goals": "oracle"}, "env.").task
+    return next(table[key] for key in (task.environment, task.family, "default") if key in table)
+
+
+def by_agent(table: Mapping[str, Any], *, _root_: DictConfig) -> Any:
+    return table.get(_root_.agent.name, table["default"])
+
+
+OmegaConf.register_new_resolver("by_task", by_task)
+OmegaConf.register_new_resolver("by_agent", by_agent)
