@@ -7,4 +7,4 @@ hydra:
     params:
       env: pointmaze-medium,pointmaze-large
       agent: trl,bc,fbc,iql,crl,qrl
-      seed: 0,1,2,3
+      seed: 0,1,2

@@ -7,5 +7,5 @@ hydra:
     params:
       env.name: pointmaze-medium-navigate-v0,pointmaze-large-navigate-v0,pointmaze-giant-navigate-v0,pointmaze-giant-stitch-v0
       agent: trl_plus,trl,td,mc
-      agent.n: 5,25
+      agent.n: 5
       seed: 0,1,2,3
