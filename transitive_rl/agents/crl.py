@@ -42,8 +42,12 @@ class CRL(Algorithm):
         return jnp.stack([(f * h).sum(axis=1) for f, h in self._codes(params, states, goals, actions)])
 
     def distances(self, params: Params, states: Array, goals: Array, actions: Array) -> Array:
-        """A logit is log p(g | s, a) − log p(g) + a constant. Taking away the state's own leaves about d · log γ."""
-        at_home = self.logits(params, states, states[:, self.goal_columns], actions)
+        """A logit is log p(g | s, a) − log p(g) + a constant, so its drop from that of g itself is about d · log γ.
+
+        An oracle goal is no state to start from. Then the drop is from the logit of s itself, which is rougher.
+        """
+        home = goals if goals.shape == states.shape else states
+        at_home = self.logits(params, home, home[:, self.goal_columns], actions)
         gaps = (self.logits(params, states, goals, actions) - at_home).mean(axis=0)
         return jnp.maximum(gaps / math.log(self.config.discount), 0)
 
