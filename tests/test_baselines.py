@@ -103,6 +103,15 @@ def test_crl_worked_by_hand():
     assert agent.value_losses(params, {}, batch)[0]["value_loss"] == pytest.approx(expected)
 
 
+@pytest.mark.parametrize(("env", "expected"), [("pointmaze-medium", 5), ("antmaze-large", 2)])
+def test_crl_reads_a_distance_from_the_drop_in_its_logit(env, expected):
+    """The logit is log(γ^|x_g − x_s| / p(g)), with p(g) = γ^(0.6·x_g). Only the goal's own logit cancels p(g)."""
+    agent, params, _ = blank("agent=crl", f"env={env}")
+    agent.logits = lambda _, s, g, a: math.log(0.5) * (jnp.abs(g - s[:, :2]) - 0.6 * g)[None, :, 0]
+    states = jnp.zeros((1, agent.task.state_size))
+    assert agent.distances(params, states, jnp.array([[5.0, 0]]), None) == pytest.approx(expected)
+
+
 def test_qrl_worked_by_hand():
     agent, params, _ = blank("agent=qrl")
     # A state's code is its x in all 8 dimensions, so d(u, v) = max(x_v − x_u, 0). The model adds 1.
