@@ -163,7 +163,7 @@ def _maps(panel: Panel, maps: dict[str, list[dict[str, Any]]]) -> Figure:
         axes = figure.add_subplot(rows, columns, number)
         image = draw_map(axes, maps[label][0], distances, highest)
         axes.set_title(textwrap.fill(label, 34), fontsize=9)
-    figure.colorbar(image, ax=figure.axes, label="learned steps to the star, mean of seeds", extend="max")
+    figure.colorbar(image, ax=figure.axes, label="learned steps to the star,\nmean of seeds", extend="max")
     figure.suptitle(f"{panel.task}\n{panel.caption}", fontsize=9)
     return figure
 
