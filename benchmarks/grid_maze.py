@@ -36,12 +36,12 @@ class GridMaze:
     def __init__(self, walls: np.ndarray, walks: int = 200, rows: int = 1001) -> None:
         edges, random = graphs.grid(walls), np.random.default_rng(0)
         self._cells, self._true = np.argwhere(~walls).astype(np.float32), graphs.shortest_paths(edges)
-        neighbours, degrees = np.argsort(~edges, axis=1, kind="stable")[:, :4], edges.sum(axis=1)
+        neighbours, degrees = graphs.neighbours(edges)
         here, goals = random.integers(len(edges), size=(2, walks))
         path = [here]
         for _ in range(rows):
             goals = np.where(here == goals, random.integers(len(edges), size=walks), goals)
-            to_go = self._true[neighbours[here], goals[:, None]] + random.random((walks, 4))  # Ties fall at random.
+            to_go = self._true[neighbours[here, :4], goals[:, None]] + random.random((walks, 4))  # Ties fall at random.
             best = np.where(np.arange(4) < degrees[here, None], to_go, np.inf).argmin(axis=1)
             here = neighbours[here, np.where(random.random(walks) < STRAYING, random.integers(degrees[here]), best)]
             path.append(here)

@@ -49,7 +49,6 @@ class Algorithm(ABC):
         compared = tuple(self.goal_columns.tolist()) if config.network.goal_gaps else ()
         self.mlp = partial(MLP, depth, width, mixed=mixed)
         self.critic = Ensemble(depth, width, mixed, compared=compared)
-        self.state_value = self.mlp(1, compared=compared)
         network = self.mlp(self.chunk * task.action_size, compared=compared if config.policy.sees_goal else ())
         network = network.clone(width=config.policy.width or width)
         self.policy = POLICIES[config.policy.kind](config.policy, network)
@@ -101,10 +100,6 @@ class Algorithm(ABC):
     def scores(self, params: Params, states: Array, goals: Array, actions: Array) -> Array:
         """What the policy maximises the lowest row of."""
         return self.logits(params, states, goals, actions)
-
-    def state_values(self, params: Params, states: Array, goals: Array) -> Array:
-        """The output of V(s, g), for the algorithms that have one: [batch]."""
-        return jnp.asarray(self.state_value.apply({"params": params["value"]}, states, goals))[:, 0]
 
     def distances(self, params: Params, states: Array, goals: Array, actions: Array) -> Array:
         """The critic's estimate in steps, as a mean over its members. Here log_γ Q, where Q = sigmoid(logit)."""

@@ -4,19 +4,13 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from transitive_rl.agents.algorithm import Algorithm
 from transitive_rl.agents.batches import Batch
 from transitive_rl.agents.losses import asymmetry, distance
 from transitive_rl.agents.policies import Metrics, Params
+from transitive_rl.agents.qv import QVAlgorithm
 
 
-class IQL(Algorithm):
-    def init_values(self, keys: Array, state: Array, goal: Array, action: Array) -> Params:
-        return {
-            "critic": self.critic.init(keys[0], state, goal, action)["params"],
-            "value": self.state_value.init(keys[1], state, goal)["params"],
-        }
-
+class IQL(QVAlgorithm):
     def value_losses(self, params: Params, target_params: Params, batch: Batch) -> tuple[Metrics, Metrics]:
         i, k, j = batch.i, batch.k, batch.j
         values = self.state_values(params, i.state, j.goal)

@@ -4,16 +4,16 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from transitive_rl.agents.algorithm import Algorithm
 from transitive_rl.agents.batches import Batch
 from transitive_rl.agents.losses import asymmetry, cross_entropy
 from transitive_rl.agents.policies import Metrics, Params
+from transitive_rl.agents.qv import QVAlgorithm
 from transitive_rl.config import Config, OpenUnit, Steps
 from transitive_rl.envs.catalog import Task
 
 
-class NStep(Algorithm):
-    class Options(Algorithm.Options):
+class NStep(QVAlgorithm):
+    class Options(QVAlgorithm.Options):
         n: Steps
         quantile: OpenUnit
 
@@ -22,12 +22,6 @@ class NStep(Algorithm):
     def __init__(self, config: Config, task: Task) -> None:
         super().__init__(config, task)
         self.stride = min(self.options.n, 2**30)
-
-    def init_values(self, keys: Array, state: Array, goal: Array, action: Array) -> Params:
-        return {
-            "critic": self.critic.init(keys[0], state, goal, action)["params"],
-            "value": self.state_value.init(keys[1], state, goal)["params"],
-        }
 
     def value_losses(self, params: Params, target_params: Params, batch: Batch) -> tuple[Metrics, Metrics]:
         i, k, j = batch.i, batch.k, batch.j

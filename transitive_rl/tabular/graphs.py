@@ -20,6 +20,11 @@ def chain(horizon: int) -> np.ndarray:
     return grid(np.zeros((1, horizon + 1), bool))
 
 
+def neighbours(edges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A row for each state that begins with its neighbours, and how many it has."""
+    return np.argsort(~edges, axis=1, kind="stable"), edges.sum(axis=1)
+
+
 def shortest_paths(edges: np.ndarray) -> np.ndarray:
     from scipy.sparse.csgraph import shortest_path
 

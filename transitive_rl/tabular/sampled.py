@@ -14,7 +14,7 @@ SAFE_STEPS = 5
 def random_walks(edges: np.ndarray, count: int, steps: int, seed: int) -> np.ndarray:
     """[count, steps + 1] states. Each walk starts anywhere, and takes any edge with equal chance."""
     random = np.random.default_rng(seed)
-    neighbours, degrees = np.argsort(~edges, axis=1, kind="stable"), edges.sum(axis=1)
+    neighbours, degrees = graphs.neighbours(edges)
     states = [random.integers(len(edges), size=count)]
     for _ in range(steps):
         states.append(neighbours[states[-1], random.integers(degrees[states[-1]])])

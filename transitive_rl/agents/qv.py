@@ -1,0 +1,25 @@
+"""The networks of the algorithms that learn a V(s, g) beside Q(s, a, g)."""
+
+import jax.numpy as jnp
+from jax import Array
+
+from transitive_rl.agents.algorithm import Algorithm
+from transitive_rl.agents.policies import Params
+from transitive_rl.config import Config
+from transitive_rl.envs.catalog import Task
+
+
+class QVAlgorithm(Algorithm):
+    def __init__(self, config: Config, task: Task) -> None:
+        super().__init__(config, task)
+        self._value = self.mlp(1, compared=self.critic.compared)
+
+    def init_values(self, keys: Array, state: Array, goal: Array, action: Array) -> Params:
+        return {
+            "critic": self.critic.init(keys[0], state, goal, action)["params"],
+            "value": self._value.init(keys[1], state, goal)["params"],
+        }
+
+    def state_values(self, params: Params, states: Array, goals: Array) -> Array:
+        """The output of V: [batch]."""
+        return jnp.asarray(self._value.apply({"params": params["value"]}, states, goals))[:, 0]
