@@ -6,19 +6,27 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.harness import Bench, heading, program, row, speedup, spread, watch
+from transitive_rl.datasets.protocols import protocol
 from transitive_rl.envs.catalog import Task, find_task
 
-CASES = {"pointmaze-medium-navigate-v0": 200, "puzzle-4x5-play-v0": 40}  # Episodes; both add a tenth for validation.
+# Episodes. A tenth as many are added for validation.
+CASES = {
+    "pointmaze-medium-navigate-v0": 200,
+    "antmaze-large-navigate-v0": 200,
+    "humanoidmaze-medium-navigate-v0": 200,
+    "puzzle-4x5-play-v0": 40,
+}
 
 
 def run(bench: Bench) -> None:
     heading("Generation, start-up included.", "dataset", "rows/s", "OGBench's script", "speed-up")
     for name, episodes in CASES.items():
         timers = {"ours": partial(_ours, name, episodes)}
-        if bench.ogbench and bench.peer:
-            timers["peer"] = partial(_script, bench.ogbench, bench.peer.python, find_task(name), episodes)
+        task = find_task(name)
+        if bench.ogbench and bench.peer and not task.walker_body:  # For legs, its script needs OGBench's own walkers.
+            timers["peer"] = partial(_script, bench.ogbench, bench.peer.python, task, episodes)
         times = bench.alternate(timers)
-        rates = {who: spread(1.1 * episodes * 1001 / seconds) for who, seconds in times.items()}
+        rates = {who: spread(1.1 * episodes * protocol(task).rows / seconds) for who, seconds in times.items()}
         row(name, rates["ours"], rates.get("peer", ""), speedup(times, "ours"))
 
 

@@ -84,7 +84,7 @@ def test_workers_sharding_and_resuming_change_nothing(tmp_path, capsys):
     assert train_tiny(tmp_path / "run", f"data.path={tmp_path / 'parts'}").read_summary()["dataset"]["generated"]
 
 
-def test_walkers_cannot_be_generated(tmp_path, capsys):
+def test_what_cannot_be_generated_is_refused(tmp_path, capsys):
     with pytest.raises(SystemExit):
-        generate("humanoidmaze-giant-navigate-v0", tmp_path)
-    assert "trl-data fetch humanoidmaze-giant-navigate-v0" in capsys.readouterr().err
+        generate("antsoccer-arena-navigate-v0", tmp_path)
+    assert "trl-data fetch antsoccer-arena-navigate-v0" in capsys.readouterr().err

@@ -14,6 +14,8 @@ from omegaconf import OmegaConf
 from transitive_rl.analysis.runs import Run
 from transitive_rl.config import LOGISTICS, flatten
 from transitive_rl.configs import resolvers  # noqa: F401  (registers them)
+from transitive_rl.datasets.collection import data_label
+from transitive_rl.training.run_directory import recorded_physics
 
 # The data is known by its fingerprint, and the schedule of evaluations by its interval.
 NOT_SETTINGS = (*LOGISTICS, "seed", "data.path", "data.source", "eval.every", "eval.times")
@@ -57,7 +59,7 @@ class Group:
     def data(self) -> str:
         """The dataset's size and origin, and the goal type."""
         dataset = next((run.summary["dataset"] for run in self.runs if run.summary), None)
-        size = f"{dataset['rows']:,} {'generated ' * dataset['generated']}rows, " if dataset else ""
+        size = f"{data_label(dataset)}, " if dataset else ""
         return f"{size}{self.settings['env.goals']} goals"
 
     @property
@@ -117,6 +119,7 @@ def _settings(run: Run) -> Settings:
         del settings["train.precision"]
     if dataset := run.summary.get("dataset"):
         settings["data"] = f"{dataset['rows']:,} rows #{dataset['fingerprint'][:8]}"
+    settings["env.physics"] = recorded_physics(config, run.summary)
     return settings
 
 

@@ -3,6 +3,7 @@
 import argparse
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from pydantic import Field, PositiveInt
 
@@ -11,6 +12,7 @@ from transitive_rl.cli.compile_cache import keep_compiled_programs
 from transitive_rl.cli.terminal import plain_errors, print_success
 from transitive_rl.config import Device, EvalConfig, Settings, UserPath, validate
 from transitive_rl.console import results
+from transitive_rl.datasets.collection import data_label
 from transitive_rl.envs.maze import read_maze
 from transitive_rl.errors import UserError
 from transitive_rl.evaluation.picture import draw_rollouts
@@ -81,10 +83,16 @@ def _evaluate(request: Request, run: RunDirectory, settings: EvalConfig) -> None
         out.parent.mkdir(parents=True, exist_ok=True)  # An unwritable place shows now, not after the episodes.
         evaluation = stored.evaluate(settings, request.data_path)
     config, task = stored.config, stored.config.env.task
-    context = {"run": str(run.path), "step": stored.step, "eval_seed": settings.seed, "device": device.device_kind}
+    context: dict[str, Any] = {
+        "run": str(run.path),
+        "step": stored.step,
+        "eval_seed": settings.seed,
+        "device": device.device_kind,
+    }
     context |= {"dataset": run.read_summary()["dataset"], "goals": config.env.goals, **provenance()}
     write_json(out, evaluation.record(**context))
     print_success(evaluation.metrics, settings.episodes, evaluation.planned)
+    results.print(f"Data: {data_label(context['dataset'])}")
     if task.has_maze:
         picture = out.with_name(f"{out.stem}-rollouts.png")
         draw_rollouts(evaluation, read_maze(task), run.title(stored.step), picture)

@@ -12,6 +12,7 @@ from transitive_rl.cli.compose import CONFIGS, choices_of, load_config, recipe_n
 from transitive_rl.cli.terminal import plain_errors, print_success
 from transitive_rl.config import user_path
 from transitive_rl.console import results
+from transitive_rl.datasets.collection import data_label
 from transitive_rl.errors import UserError
 from transitive_rl.training.train import train
 
@@ -53,6 +54,7 @@ def train_one(overrides: Sequence[str]) -> None:
         print_success(run.read_rows()[-1], config.eval.episodes)
         if config.eval.planner == "graph":
             print_success(run.read_rows()[-1], config.eval.episodes, planned=True)
+        results.print(f"Data: {data_label(run.read_summary()['dataset'])}")
     if run.picture_file.exists():
         results.print(f"Picture: {run.picture_file}")
     results.print(f"Run: {run.path}")

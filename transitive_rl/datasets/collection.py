@@ -14,6 +14,7 @@ from transitive_rl.envs.catalog import TASKS
 from transitive_rl.errors import UserError
 
 SHARD_NAME = re.compile(r".*[-_](v0|\d+)|\d+")
+NOT_COMPARABLE = "not comparable with published scores"
 VALIDATION_NAME = re.compile(r"(^|[-_. ])val(id|idation)?($|[-_. ])", re.IGNORECASE)
 
 
@@ -40,6 +41,7 @@ class Collection:
             "rows": self.rows,
             "shards": len(self.shards),
             "generated": self.generated,
+            "walker": (self.shards[0].stamp or {}).get("walker"),
             "fingerprint": hashlib.sha256(repr(contents).encode()).hexdigest()[:16],
         }
 
@@ -54,6 +56,12 @@ def open_collection(path: Path) -> Collection:
         candidates += sorted(file for file in path.glob("[!.]*.npz") if VALIDATION_NAME.search(file.stem))
     twins = (file for file in candidates if file.is_file())
     return Collection(path, tuple(shards), next(map(inspect_shard, twins), None))
+
+
+def data_label(identity: dict[str, Any]) -> str:
+    """What stands beside every score: how much data it was, and who made it."""
+    rows = f"{identity['rows']:,} {'generated rows' if identity['generated'] else 'rows'}"
+    return f"{rows} from walker {walker} ({NOT_COMPARABLE})" if (walker := identity.get("walker")) else rows
 
 
 def validation_twin(path: Path) -> Path:

@@ -80,7 +80,7 @@ class Downloader:
         raise (NotHosted if set(failures.values()) == {NOT_FOUND} else UserError)(
             f"could not download {name} ({causes}).\n"
             f"Name another mirror (data.mirrors=[URL], or --mirror URL), copy the file to {path}, give data.path=FILE, "
-            "or make pointmaze and arm data yourself (data.source=generated, or trl-data generate)"
+            "or make the data yourself (data.source=generated, or trl-data generate)"
         )
 
     def _try_mirror(self, url: str, path: Path) -> str | None:

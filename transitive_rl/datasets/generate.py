@@ -1,4 +1,4 @@
-"""Making datasets with OGBench's simulators and scripted experts."""
+"""Making datasets with OGBench's simulators and rules."""
 
 import json
 import math
@@ -16,43 +16,20 @@ from filelock import FileLock
 from transitive_rl.atomic import atomic_writer
 from transitive_rl.console import progress_bar, say
 from transitive_rl.datasets.collection import validation_twin
+from transitive_rl.datasets.protocols import Protocol, protocol
 from transitive_rl.datasets.shards import inspect_shard
 from transitive_rl.envs.arm_player import ArmPlayer
 from transitive_rl.envs.catalog import Task
+from transitive_rl.envs.physics import ORIGINAL, physics_of, require_original_physics
 from transitive_rl.envs.pointmaze_walker import PointmazeWalker
 from transitive_rl.envs.workers import Workers
 from transitive_rl.errors import UserError
 from transitive_rl.hardware import usable_cores
+from transitive_rl.walkers.collector import LeggedCollector
+from transitive_rl.walkers.files import Walker
 
 FORMAT = 1
-SHARD_ROWS = 1_000_000
 TRAINING, VALIDATION = range(2)
-
-
-@dataclass(frozen=True)
-class Protocol:
-    """How OGBench collects one kind of data."""
-
-    expert: Callable[[Task], Any]
-    episodes: int  # In the standard set.
-    rows: int  # In an episode.
-    episodes_per_job: int  # About a second of work.
-
-    @property
-    def shard_episodes(self) -> int:
-        return SHARD_ROWS // (self.rows - 1)
-
-
-def protocol(task: Task) -> Protocol:
-    if task.family == "pointmaze" and task.behaviour == "stitch":
-        return Protocol(PointmazeWalker, 5000, 201, 125)
-    if task.family == "pointmaze":
-        return Protocol(PointmazeWalker, *((500, 2001) if task.layout == "giant" else (1000, 1001)), 25)
-    if task.behaviour == "play":
-        episodes = {"triple": 3000, "4x5": 3000, "quadruple": 5000, "4x6": 5000}.get(task.layout, 1000)
-        return Protocol(ArmPlayer, episodes, 1001, 1)
-    reason = "its walker is a trained network that OGBench does not ship" if task.has_maze else "only `play` data can"
-    raise UserError(f"{task.dataset} cannot be generated ({reason}); download it with: trl-data fetch {task.dataset}")
 
 
 @dataclass(frozen=True)
@@ -64,6 +41,7 @@ class Plan:
     seed: int
     episodes: int
     shard_episodes: int
+    walker: Walker | None  # For the ant and the humanoid.
 
     @property
     def shard_count(self) -> int:
@@ -88,6 +66,7 @@ class Plan:
             "seed": self.seed,
             "stream": stream,
             "episodes": [episodes.start, episodes.stop],
+            **({"walker": self.walker.name} if self.walker else {}),
         }
 
 
@@ -98,20 +77,26 @@ def generate(plan: Plan, shards: Iterable[int] | None = None, workers: int | Non
     missing = {path: part for shard in wanted for path, part in plan.files(shard).items() if not path.exists()}
     if not missing:
         return
+    require_original_physics(plan.task)
     method = protocol(plan.task)
     total = sum(len(episodes) for _, episodes in missing.values())
     say(f"Generating {total:,} episodes of {plan.task.dataset} in {plan.folder}")
     plan.folder.mkdir(parents=True, exist_ok=True)
     count = min(workers or len(usable_cores()), math.ceil(total / method.episodes_per_job))
-    with Workers(partial(_Collector, plan.task), count) as pool, progress_bar() as progress:
+    with Workers(partial(_Collector, plan), count) as pool, progress_bar() as progress:
         bar = progress.add_task("Generating", total=total)
         for path, (stream, episodes) in missing.items():
             with FileLock(path.with_name(f".{path.name}.lock")):
-                if not path.exists():  # Another job may have made it while this one waited.
-                    seeds = [(plan.seed, stream, episode) for episode in episodes]
-                    arrays = _collect(pool, method, seeds, partial(progress.advance, bar))
-                    _write(path, arrays, plan.stamp(stream, episodes))
-                    say(f"Wrote {path.name}: {len(arrays['terminals']):,} rows")
+                if path.exists():  # Another job made it while this one waited.
+                    _refuse_other_data(plan)
+                    continue
+                seeds = [(plan.seed, stream, episode) for episode in episodes]
+                arrays = _collect(pool, method, seeds, partial(progress.advance, bar))
+                with FileLock(plan.folder / ".lock"):  # Another plan may have begun to fill the folder meanwhile.
+                    _refuse_other_data(plan)
+                    # A walker's numbers look random, so deflating them would take a fifth of the time and save little.
+                    _write(path, arrays, plan.stamp(stream, episodes), compress=plan.walker is None)
+                say(f"Wrote {path.name}: {len(arrays['terminals']):,} rows")
 
 
 def _refuse_other_data(plan: Plan) -> None:
@@ -120,7 +105,11 @@ def _refuse_other_data(plan: Plan) -> None:
     for path in plan.folder.glob(f"{plan.task.dataset}*.npz"):
         stamp = inspect_shard(path).stamp or {}
         if path not in planned or not plan.stamp(*planned[path]).items() <= stamp.items():
-            raise UserError(f"{path} was not made with this seed, size and sharding; generate into another folder")
+            raise UserError(
+                f"{path} was not made with this seed, size, sharding and walker; generate into another folder"
+            )
+        if (physics := physics_of(plan.task, stamp["mujoco"])) != ORIGINAL:
+            raise UserError(f"{path} was made with the other physics of {physics}; generate into another folder")
 
 
 def _collect(
@@ -140,9 +129,10 @@ def _collect(
     return arrays | {"terminals": np.tile(np.arange(method.rows) == method.rows - 1, len(seeds))}
 
 
-def _write(path: Path, arrays: dict[str, np.ndarray], stamp: dict[str, Any]) -> None:
+def _write(path: Path, arrays: dict[str, np.ndarray], stamp: dict[str, Any], compress: bool) -> None:
     """As `np.savez_compressed` does, but at the fastest level, and with the stamp as the archive's comment."""
-    with atomic_writer(path) as file, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+    method = zipfile.ZIP_DEFLATED if compress else zipfile.ZIP_STORED
+    with atomic_writer(path) as file, zipfile.ZipFile(file, "w", method, compresslevel=1) as archive:
         archive.comment = json.dumps(stamp | {name: version(name) for name in ("ogbench", "mujoco")}).encode()
         for key, values in arrays.items():
             with archive.open(f"{key}.npy", "w", force_zip64=True) as member:
@@ -150,9 +140,10 @@ def _write(path: Path, arrays: dict[str, np.ndarray], stamp: dict[str, Any]) -> 
 
 
 class _Collector:
-    def __init__(self, task: Task) -> None:
-        self._method = protocol(task)
-        self._expert = self._method.expert(task)
+    def __init__(self, plan: Plan) -> None:
+        task, self._rows = plan.task, protocol(plan.task).rows
+        scripted = PointmazeWalker if task.has_maze else ArmPlayer
+        self._expert = LeggedCollector(task, plan.walker) if plan.walker else scripted(task)
 
     def collect(self, seeds: list[tuple[int, ...]]) -> list[dict[str, np.ndarray]]:
-        return [self._expert.episode(entropy, self._method.rows) for entropy in seeds]
+        return [self._expert.episode(entropy, self._rows) for entropy in seeds]

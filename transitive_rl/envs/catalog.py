@@ -27,6 +27,11 @@ class Task:
         return f"{self.environment}-{self.behaviour}-v0"
 
     @property
+    def walker_body(self) -> str | None:
+        """The body that needs a trained walker to generate this data."""
+        return {"antmaze": "ant", "humanoidmaze": "humanoid"}.get(self.family)
+
+    @property
     def has_maze(self) -> bool:
         return self.layout in (*MAZES, "arena")
 

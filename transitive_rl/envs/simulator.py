@@ -58,6 +58,8 @@ class Simulator:
         self.env: Any = wrapped.unwrapped  # The wrappers only count steps, and slowly.
         if not task.has_maze:
             _mend_arm(self.env)
+        elif task.family == "humanoidmaze":
+            self.env.model.sensor_needstage[1:] = 0  # Its observation reads only the first of 34 sensors.
 
     def seed(self, entropy: Sequence[int]) -> int:
         """Seed the global generator and the action space. Returns the seed to give to `env.reset`."""

@@ -10,6 +10,7 @@ import numpy as np
 
 from transitive_rl.config import EnvConfig, EvalConfig
 from transitive_rl.envs.group import EpisodeId, SimulatorGroup
+from transitive_rl.envs.physics import require_original_physics
 from transitive_rl.envs.workers import Workers
 from transitive_rl.hardware import usable_cores
 
@@ -75,6 +76,8 @@ class Evaluator:
     """
 
     def __init__(self, env: EnvConfig, config: EvalConfig) -> None:
+        if config.episodes:
+            require_original_physics(env.task)
         self._task, self._oracle_goals = env.task, env.goals == "oracle"
         self.episodes = [EpisodeId(task, episode) for episode in range(config.episodes) for task in TASK_IDS]
         # A maze simulator takes a megabyte or two, and an arm about a hundred.

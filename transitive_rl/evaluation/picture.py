@@ -18,7 +18,7 @@ def draw_rollouts(evaluation: Evaluation, maze: Maze, title: str, path: Path) ->
     from matplotlib.lines import Line2D
 
     rows, columns = maze.walls.shape
-    figure = Figure(figsize=(13, 2.5 * rows / columns + 1.1), layout="constrained")
+    figure = Figure(figsize=(13, 2.5 * rows / columns + 1.3), layout="constrained")
     for task, axes in zip(TASK_IDS, figure.subplots(1, len(TASK_IDS)), strict=True):
         axes.imshow(maze.walls, cmap=ListedColormap(["white", "0.8"]), origin="lower", extent=maze.extent)
         outcomes = [outcome for outcome in evaluation.outcomes if outcome.task == task]
@@ -38,9 +38,7 @@ def draw_rollouts(evaluation: Evaluation, maze: Maze, title: str, path: Path) ->
     ]
     figure.legend(handles=key, loc="outside lower center", ncols=len(key), frameon=False)
     shown = len(evaluation.traces) // len(TASK_IDS)
-    figure.suptitle(
-        f"{title}{', with the planner' * evaluation.planned} (paths of the first {shown} episodes of each task)",
-        parse_math=False,
-    )
+    planner = "With the planner. " if evaluation.planned else ""
+    figure.suptitle(f"{title}. {planner}Paths of the first {shown} episodes of each task.", parse_math=False)
     with atomic_writer(path) as file:
         figure.savefig(file, format="png", dpi=130)

@@ -4,6 +4,7 @@ import time
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import jax
 import numpy as np
@@ -48,17 +49,17 @@ class Stopwatch:
 class Trainer:
     """Building one checks the device, the agent and the data, and writes nothing to the run directory."""
 
-    def __init__(self, config: Config, run: RunDirectory, resources: ExitStack, stored_precision: str | None) -> None:
+    def __init__(self, config: Config, run: RunDirectory, resources: ExitStack, summary: dict[str, Any]) -> None:
         self._config, self._run, self._resources = config, run, resources
         self.devices = find_devices(config.train)
         resources.enter_context(jax.default_device(self.devices[0]))
         # A resumed run keeps the precision that it began in, on any hardware.
-        automatic = stored_precision or fastest_precision(self.devices[0])
+        automatic = summary.get("precision") or fastest_precision(self.devices[0])
         self.precision = automatic if config.train.precision == "auto" else config.train.precision
         mesh = Mesh(np.array(self.devices), ("batch",))
         self._everywhere = NamedSharding(mesh, PartitionSpec())
         self._learner = Learner(build_agent(config.with_precision(self.precision)), config, mesh)
-        self.data: Collection = obtain(config.data, config.env.task)
+        self.data: Collection = obtain(config.data, config.env.task, summary.get("dataset"))
         windows = partial(
             Window,
             size=config.data.window,

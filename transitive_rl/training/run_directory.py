@@ -15,6 +15,8 @@ from filelock import FileLock, Timeout
 
 from transitive_rl.atomic import write_json, write_text
 from transitive_rl.config import LOGISTICS, Config, differences, flatten, validate
+from transitive_rl.datasets.collection import data_label
+from transitive_rl.envs.physics import ORIGINAL, physics_of
 from transitive_rl.errors import RunInUse, UserError
 
 FORMAT = 1
@@ -28,6 +30,11 @@ def experiment_name(config: Config) -> str:
     settings = flatten(config.model_dump(mode="json", exclude_defaults=True), ignore=(*LOGISTICS, "seed"))
     digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()
     return re.sub(r"[^\w+-]+", "_", config.agent.label.lower()) + f"-{digest[:8]}"
+
+
+def recorded_physics(config: Config, summary: dict[str, Any]) -> str:
+    mujoco = summary.get("versions", {}).get("mujoco")
+    return physics_of(config.env.task, mujoco) if mujoco else ORIGINAL
 
 
 def with_planner(path: Path) -> Path:
@@ -106,8 +113,8 @@ class RunDirectory:
 
     def title(self, step: int) -> str:
         config = self.read_config()
-        data = "generated " * self.read_summary()["dataset"]["generated"] + config.env.name
-        return f"{config.agent.label} on {data}, seed {config.seed}, step {step:,}"
+        data = data_label(self.read_summary()["dataset"])
+        return f"{config.agent.label} on {config.env.name}, seed {config.seed}, step {step:,}\n{data}"
 
     def check_resumable(self, config: Config) -> dict[str, Any] | None:
         """The summary of the run that `config` would continue, or None if there is none. Refuses any other run."""
@@ -126,6 +133,11 @@ class RunDirectory:
         if changed := differences(self.read_config().with_precision(precision), wanted, free):
             listed = ", ".join(f"{key}={old} (not {new})" for key, (old, new) in changed.items())
             raise UserError(f"{self.path} holds a run with {listed}; use those values, or another run_dir")
+        if (physics := recorded_physics(config, summary)) != ORIGINAL:
+            raise UserError(
+                f"{self.path} was scored with {physics}, whose physics differ from OGBench's; score it again with "
+                "trl-evaluate, or train anew in another run_dir or sweep_dir"
+            )
         if config.train.steps < summary["step"]:
             raise UserError(
                 f"{self.path} is already at step {summary['step']}, past train.steps={config.train.steps}; "

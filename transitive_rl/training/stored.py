@@ -29,7 +29,7 @@ class StoredAgent(NamedTuple):
         self.agent.check_planner(settings.planner)
         if settings.planner == "graph":
             source = self.config.data.model_copy(update={"path": data_path or self.config.data.path})
-            data = obtain(source, self.config.env.task)
+            data = obtain(source, self.config.env.task, self.run.read_summary()["dataset"])
             self.run.check_data(data.identity)
             planner = GraphPlanner(self.agent, data.shards[0].load())
         with AgentEvaluator(self.agent, self.config.env, settings) as evaluator, progress_bar() as progress:

@@ -8,7 +8,7 @@ from typing import Any
 
 from transitive_rl.config import Config, differences
 from transitive_rl.console import say
-from transitive_rl.datasets.collection import open_collection
+from transitive_rl.datasets.collection import data_label, open_collection
 from transitive_rl.datasets.sources import obtain
 from transitive_rl.training.provenance import provenance
 from transitive_rl.training.run_directory import RunDirectory
@@ -32,7 +32,7 @@ def train(config: Config, notes: Sequence[str] = ()) -> RunDirectory:
         build_agent(config)
         from transitive_rl.training.loop import Trainer
 
-        trainer = Trainer(config, run, resources, summary["precision"] if summary else None)
+        trainer = Trainer(config, run, resources, summary or {})
         if not existed:
             resources.enter_context(run.lock())
         data = trainer.data
@@ -44,7 +44,7 @@ def train(config: Config, notes: Sequence[str] = ()) -> RunDirectory:
                 [f"{config.agent.label} on {config.env.name}, {config.env.goals} goals, seed {config.seed}", *notes]
             )
         )
-        say(f"Data: {data.rows:,} {'generated ' * data.generated}rows in {data.path}")
+        say(f"Data: {data_label(data.identity)} in {data.path}")
         say(f"Training on {len(trainer.devices)} × {facts['device']}, precision {trainer.precision}, in {run.path}")
         try:
             trainer.train()

@@ -1,0 +1,39 @@
+"""A walker that follows OGBench's rules for collecting antmaze and humanoidmaze data."""
+
+import math
+
+import numpy as np
+
+from transitive_rl.envs.catalog import Task
+from transitive_rl.envs.routes import Atlas, Route
+from transitive_rl.envs.simulator import Simulator
+from transitive_rl.walkers.files import Walker
+
+ACTION_NOISE, EXPLORING_NOISE = 0.2, 1.0
+EXPLORING_STEPS = 10  # In each random direction.
+
+
+class LeggedCollector:
+    def __init__(self, task: Task, walker: Walker) -> None:
+        self._task, self._walker = task, walker
+        self._simulator = Simulator(task, terminate_at_goal=False)
+        self._atlas = Atlas(self._simulator.env)
+
+    def episode(self, entropy: tuple[int, ...], rows: int) -> dict[str, np.ndarray]:
+        env, explores = self._simulator.env, self._task.behaviour == "explore"
+        reset_seed = self._simulator.seed(entropy)
+        route = Route(self._atlas, self._task.behaviour)
+        observation = route.begin(reset_seed)
+        noises = np.random.normal(0, EXPLORING_NOISE if explores else ACTION_NOISE, (rows, self._task.action_size))
+        angles = np.random.uniform(-np.pi, np.pi, rows).repeat(EXPLORING_STEPS)
+        record = []
+        for noise, angle in zip(noises.astype(np.float32), angles, strict=False):
+            # Just after a teleport, OGBench's observation still has the old position, and the simulator the new one.
+            direction = (math.cos(angle), math.sin(angle)) if explores else route.direction(*env.get_xy().tolist())
+            action = np.minimum(np.maximum(self._walker(observation, direction) + noise, -1), 1)
+            next_observation, _, _, _, info = env.step(action)
+            record.append((observation, action, info["prev_qpos"], info["prev_qvel"]))
+            observation = next_observation
+            route.visit(*observation[:2].tolist())
+        columns = (np.array(column, np.float32) for column in zip(*record, strict=True))
+        return dict(zip(("observations", "actions", "qpos", "qvel"), columns, strict=True))
