@@ -23,7 +23,7 @@ def run(bench: Bench) -> None:
     for env, episodes in CASES.items():
         config = bench.config(f"env={env}", f"eval.episodes={episodes}")
         with ExitStack() as stack:
-            evaluator = stack.enter_context(Evaluator(config.env, config.eval))
+            evaluator = stack.enter_context(Evaluator(config.env, config.eval, config.episode_seed))
             timers = {name: _ours(config.with_precision(name), evaluator) for name in ("float32", "mixed")}
             if peer := bench.start_peer(config, stack):
                 peer.call("compile_policy")

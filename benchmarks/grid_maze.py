@@ -7,8 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from transitive_rl.agents.algorithm import build_agent
-from transitive_rl.cli.compile_cache import keep_compiled_programs
 from transitive_rl.cli.compose import load_config
+from transitive_rl.cli.jax_setup import keep_compiled_programs
 from transitive_rl.datasets.shards import index_trajectories
 from transitive_rl.datasets.window import to_device
 from transitive_rl.envs.catalog import find_task

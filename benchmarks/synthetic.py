@@ -27,7 +27,7 @@ def _arrays(task: Task, episodes: int) -> dict[str, np.ndarray]:
         with np.load(PUZZLE_SAMPLE) as sample:
             return {key: np.resize(values, (rows, *values.shape[1:])) for key, values in sample.items()}
     random = np.random.default_rng(0)
-    states = random.uniform(-1, 1, (rows, task.state_size)).astype(np.float32)
+    states = random.uniform(-0.1, 0.1, (rows, task.state_size)).astype(np.float32)
     actions = random.uniform(-1, 1, (rows, task.action_size)).astype(np.float32)
     return {
         "observations": states,

@@ -1,15 +1,11 @@
 import csv
-import json
 import shutil
 
-import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from support import DATA
 
-from transitive_rl.analysis import statistics
-from transitive_rl.analysis.grouping import group_runs
+from transitive_rl.agents.algorithm import agent_class
+from transitive_rl.analysis.labels import group_runs
 from transitive_rl.analysis.report import build_report
 from transitive_rl.analysis.runs import find_runs
 from transitive_rl.cli.compare import main
@@ -18,44 +14,28 @@ from transitive_rl.sweeps.job import Job
 from transitive_rl.training.run_directory import RunDirectory
 
 
-def arrays(*samples):
-    return [np.array(sample, float) for sample in samples]
-
-
-def test_means_and_intervals_worked_by_hand():
-    # Of four draws from (0, 0, 0, 100), none is 100 in 32% of resamples, three or more in 5.1%, all four in 0.4%.
-    assert statistics.mean(arrays([0, 0, 0, 100])) == (25, 0, 75)
-    assert statistics.mean(arrays([10, 10, 10], [20, 40])) == (20, 15, 25)
-    assert statistics.mean(arrays([10], [20, 40])) == (20, None, None)
-    assert statistics.interquartile_mean(arrays([0, 10, 20, 30], [40, 50, 60, 1000])).value == 35
-    np.testing.assert_array_equal(statistics.band(np.array([[0, 5], [0, 5], [0, 5], [100, 5]])), [[0, 5], [75, 5]])
-
-
-def test_the_lead_over_the_best_rival_worked_by_hand():
-    ours, rivals = arrays([50, 50], [50, 50]), [arrays([40, 40], [10, 10]), arrays([20, 20], [60, 60])]
-    assert statistics.lead(ours, rivals, best_by_task=True) == (0, 0, 0)
-    assert statistics.lead(ours, rivals, best_by_task=False) == (15, 15, 15)
-    # The second rival is the worse on average, but the better in a quarter of the resamples.
-    assert statistics.lead(arrays([50, 50]), [arrays([40, 40], [0, 60])], True) == (10, -10, 10)
-
-
-@given(st.lists(st.floats(0, 100), min_size=2, max_size=8))
-def test_an_interval_holds_its_mean_and_stays_within_the_scores(scores):
-    value, low, high = statistics.mean(arrays(scores))
-    assert min(scores) - 1e-9 <= low <= value + 1e-9 <= high + 2e-9 <= max(scores) + 3e-9
-
-
-def record(folder, overrides, curves, status="finished", fingerprint="abc", first_seed=0):
+def record(folder, overrides, curves, status="finished", fingerprint="abc", first_seed=0, **summary):
     """Made-up runs, one for each curve."""
-    base = load_config([*overrides.split(), f"sweep_dir='{folder}'"])
     for seed, curve in enumerate(curves, first_seed):
-        config = base.model_copy(update={"seed": seed})
+        schedule = ["train.steps=1200", f"eval.times={max(1, *map(len, curves))}", f"seed={seed}"]
+        config = load_config([*schedule, *overrides.split(), f"sweep_dir='{folder}'"])
         run = RunDirectory.of(config)
-        dataset = {"rows": 5000, "generated": True, "fingerprint": fingerprint}
-        run.update_summary(status=status, step=len(curve), precision="float32", dataset=dataset, error="boom")
+        facts = {"dataset": {"rows": 5000, "shards": 1, "generated": True, "fingerprint": fingerprint}}
+        facts |= {"unused": sorted(agent_class(config).unused_settings(config)), "recipe": config.recipe.model_dump()}
+        facts |= {"versions": {"mujoco": "3.4.0"}, "precision": "float32", "error": "boom", **summary}
+        run.update_summary(status=status, step=0, **{key: value for key, value in facts.items() if value is not None})
         run.write_config(config)
-        rows = [{"step": step, "eval/success": success} for step, success in enumerate(curve, 1)]
-        run.metrics_file.write_text("".join(json.dumps(row) + "\n" for row in rows) + '{"step": 9, "eval/success"')
+        run.rewind(0)
+        for number, success in enumerate(curve, 1):
+            run.append_row({"step": number * config.eval_every, "eval/success": success})
+        with run.metrics_file.open("a") as file:
+            file.write('{"step": 9, "eval/success"')
+
+
+def scores_of(*folders):
+    return {
+        line.method: round(line.estimate.value) for line in lines_of(*folders)[0].values() if line.statistic == "mean"
+    }
 
 
 def lines_of(*folders):
@@ -64,16 +44,16 @@ def lines_of(*folders):
 
 
 def test_the_reporting_rule_and_results_across_tasks(tmp_path):
-    record(tmp_path, "env=pointmaze-medium", [[0.0, 0.3, 0.6, 0.9], [0.4]])
-    record(tmp_path, "env=pointmaze-large", [[0.1], [0.1]])
+    record(tmp_path, "env=pointmaze-medium", [[0.0, 0.3, 0.6, 0.9], [0.4] * 4])
+    record(tmp_path, "env=pointmaze-large", [[0.1] * 4] * 2)
     for env, n, success in [("medium", 1, 0.2), ("medium", 5, 0.3), ("large", 1, 0.4), ("large", 5, 0.0)]:
-        record(tmp_path, f"env=pointmaze-{env} agent=td agent.n={n}", [[success]] * 2)
-    record(tmp_path, "env=pointmaze-large agent=mc", [[0.7]])
+        record(tmp_path, f"env=pointmaze-{env} agent=td agent.n={n}", [[success] * 4] * 2)
+    record(tmp_path, "env=pointmaze-large agent=mc", [[0.7] * 4])
     lines, report = lines_of(tmp_path, next(tmp_path.iterdir()))  # A run that is named twice counts once.
-    assert lines["TRL", "mean", "pointmaze-medium"].estimate == pytest.approx((50, 40, 60))
+    assert lines["TRL", "mean", "pointmaze-medium"].estimate == pytest.approx((50, 0, 100))
     assert lines["TRL", "mean", "all tasks"].estimate.value == pytest.approx(30)
     assert lines["TRL", "interquartile mean", "all tasks"].estimate.value == pytest.approx(25)
-    assert lines["TRL", "minus each task's best TD-n", "all tasks"].estimate == pytest.approx((-5, -10, 0))
+    assert lines["TRL", "minus each task's best TD-n", "all tasks"].estimate.value == pytest.approx(-5)
     assert lines["TRL", "minus the best single TD-n", "all tasks"].note == "best: TD-1"
     assert lines["MC", "mean", "pointmaze-large"].estimate == (70, None, None)
     assert any("MC has no result across tasks" in problem for problem in report.problems)
@@ -86,12 +66,12 @@ def test_only_seeds_are_averaged_and_labels_say_what_differs(tmp_path):
     record(tmp_path / "other", "", [[0.7]], fingerprint="xyz")
     record(tmp_path, "agent=mc", [[0.9]])
     record(tmp_path, "agent=td agent.expectile=0.9 env.goals=state", [[1.0]])
-    assert {key[0]: round(line.estimate.value) for key, line in lines_of(tmp_path)[0].items()} == {
-        "TRL (lam=0.7, data=5,000 rows #abc)": 20,
+    assert scores_of(tmp_path) == {
+        "TRL (data=5,000 rows #abc)": 20,
         "TRL (lam=0.1, data=5,000 rows #abc)": 50,
-        "TRL (lam=0.7, data=5,000 rows #xyz)": 70,
-        "MC": 90,
-        "TD-1 (env.goals=state, expectile=0.9)": 100,
+        "TRL (data=5,000 rows #xyz)": 70,
+        "MC (data=5,000 rows #abc)": 90,
+        "TD-1 (env.goals=state, expectile=0.9, data=5,000 rows #abc)": 100,
     }
 
 
@@ -102,7 +82,9 @@ def test_a_sweep_in_progress(tmp_path):
     record(tmp_path / "copy", "", [[0.8]])
     record(tmp_path, "agent=mc", [[0.2], []], status="running")
     for overrides in (["seed=4"], ["agent=td"]):
-        Job.of(load_config([*overrides, f"sweep_dir='{tmp_path}'"]), "planned").write_note()
+        Job.of(
+            load_config([*overrides, "train.steps=1200", "eval.times=1", f"sweep_dir='{tmp_path}'"]), "planned"
+        ).write_note()
     lines, report = lines_of(tmp_path)
     td, mc, trl = lines.values()
     assert (trl.estimate.value, trl.seeds, trl.note) == (70, "0, 1", "unfinished: 2; failed: 3; missing: 4")
@@ -130,7 +112,7 @@ def test_every_output_is_written_and_users_text_stays_text(tmp_path, capsys):
     assert r"=a\_b\|\$\\frac\&[/red]%" in texts["md"]
     assert r"=a\_b\textbar{}\$\textbackslash{}frac\&{[}/red{]}\%" in texts["tex"]
     row = next(row for row in csv.DictReader(texts["csv"].splitlines()) if row["method"].startswith("'" + label))
-    assert [float(row[key]) for key in ("success", "low", "high")] == [50, 25, 75]
+    assert [float(row[key]) for key in ("success", "low", "high")] == [50, 0, 100]
     for text in texts.values():
         assert "5,000 generated rows, oracle goals" in text and "last three evaluations" in text and "0, 1" in text
 
@@ -147,14 +129,16 @@ def test_unlike_experiments_are_neither_rivals_nor_silently_pooled(tmp_path):
     record(tmp_path, f"{medium} agent=td", [[0.2]])
     record(tmp_path, f"{medium} agent=td agent.n=25", [[0.9]], status="running")
     record(tmp_path, f"{medium} agent=td agent.n=5 train.steps=9999", [[0.8]])
-    record(tmp_path, large, [[0.5], [0.5, 0.5]])
+    record(tmp_path, large, [[0.5], [0.5]])
     Job.of(load_config([large, "agent.lam=5", f"sweep_dir='{tmp_path}'"]), "cancelled").write_note()
     (tmp_path / ".sweep/job-damaged.json").write_text("{")
     lines, _ = lines_of(tmp_path)
-    lead = lines["TRL", "minus the best TD-n", "pointmaze-medium"]
-    assert (lead.estimate.value, lead.note) == (10, "best: TD-1; without TD-25 (no finished seed)")
-    assert "differ in train.steps" in lines["TRL", "mean", "all tasks"].note
-    assert "different steps" in lines["TRL", "mean", "pointmaze-large"].note
+    lead = lines["TRL (train.steps=1000)", "minus the best TD-n", "pointmaze-medium"]
+    assert (lead.estimate.value, lead.note) == (
+        10,
+        "best: TD-1 (train.steps=1000); without TD-25 (train.steps=1000) (no finished seed)",
+    )
+    assert not any(task == "all tasks" for _, _, task in lines)
 
 
 def test_a_baselines_published_settings_are_part_of_its_name(tmp_path):
@@ -166,3 +150,46 @@ def test_a_baselines_published_settings_are_part_of_its_name(tmp_path):
     assert not report.problems
     record(tmp_path, "env=puzzle-3x3 agent=iql policy.alpha=0.003", [[0.5]])  # Right for pointmaze, not here.
     assert "IQL (policy.alpha=0.003)" in {method for method, _, _ in lines_of(tmp_path)[0]}
+
+
+def test_a_label_names_its_own_departures_whatever_stands_beside_it(tmp_path):
+    record(tmp_path, "", [[0.6]])
+    record(tmp_path, "agent=td train.learning_rate=1e-6 policy.alpha=0", [[0.1]])
+    record(tmp_path, "agent=trl_plus agent.label=Mine", [[0.5]])
+    assert scores_of(tmp_path) == {"TRL": 60, "TD-1 (policy.alpha=0.0, train.learning_rate=1e-06)": 10, "Mine": 50}
+    assert "budget=laptop, train.steps=1200" in lines_of(tmp_path)[1].panels[0].caption
+
+
+@pytest.mark.parametrize("recorded", [{}, {"recipe": None, "unused": None}], ids=["format 2", "format 1"])
+def test_a_changed_method_is_not_silently_pooled_with_the_plain_one_across_tasks(recorded, tmp_path):
+    record(tmp_path, "agent=trl_plus env=pointmaze-medium", [[0.9]], **recorded)
+    record(tmp_path, "agent=trl_plus env=pointmaze-large policy.chunk=3 agent.discount=0.5", [[0.1]], **recorded)
+    pooled = [line for line in lines_of(tmp_path)[0].values() if line.task == "all tasks"]
+    assert bool(pooled) == bool(recorded) and all("agent.discount, policy.chunk" in line.note for line in pooled)
+
+
+def test_labels_come_from_the_record_and_not_from_todays_recipes(tmp_path):
+    then = load_config(["agent.lam=0.1"]).recipe
+    then = then.model_copy(update={"settings": then.settings | {"agent.lam": 0.1}})
+    record(tmp_path, "agent.lam=0.1", [[0.5]], recipe=then.model_dump())
+    assert scores_of(tmp_path) == {"TRL": 50}
+
+
+def test_format_1_pools_with_new_runs_that_played_like_episodes(tmp_path):
+    record(tmp_path, "agent=iql eval.seed=0", [[0.2]], recipe=None, unused=None, format=1)
+    record(tmp_path, "agent=iql", [[0.4]], first_seed=1)
+    assert scores_of(tmp_path) == {"IQL": 30}
+    record(tmp_path, "agent=iql eval.seed=0", [[0.8]], first_seed=2)
+    assert scores_of(tmp_path) == {"IQL (eval.seed=0)": 50, "IQL (eval.seed=the training seed)": 40}
+
+
+def test_link_loops_end_and_old_figures_go(tmp_path):
+    record(tmp_path, "", [[]], status="running")
+    for name in ("a", "b"):
+        (tmp_path / name).symlink_to(".")
+    out = tmp_path / "comparison"
+    out.mkdir()
+    for name in ("curves.png", "map-pointmaze-large-navigate-v0.pdf", "mine.png"):
+        (out / name).write_text("old")
+    main([str(tmp_path)])
+    assert {path.stem for path in out.iterdir()} == {"results", "success", "mine"}

@@ -8,10 +8,11 @@ import pytest
 from support import POINTMAZE, PUZZLE, SMALL, TINY, dataset_of, finish, start
 
 from transitive_rl.agents.algorithm import build_agent
-from transitive_rl.cli.compose import load_config, recipe_notes
+from transitive_rl.cli.compose import load_config
 from transitive_rl.cli.train import main
 from transitive_rl.envs.catalog import TASKS
 from transitive_rl.training.learner import Learner, unit_scale
+from transitive_rl.training.train import recipe_notes
 
 
 def shipped(group):
@@ -53,7 +54,7 @@ def test_recipes_are_the_papers(env):
         0.7,
     )
     assert (config.env.task.environment, config.env.goals, config.network.standardize) == (env, "oracle", False)
-    assert recipe_notes([f"env={env}"], config) == []
+    assert recipe_notes(config, []) == [f"Recipe: env={env} budget=paper"]
 
 
 @pytest.mark.parametrize(
@@ -85,8 +86,33 @@ def test_a_dataset_by_name_takes_the_nearest_recipe_and_not_the_quickstart():
     config = load_config(overrides)
     assert (config.policy.alpha, config.agent.discount, config.policy.goals.random) == (0.7, 0.995, 0.5)
     assert (config.train.steps, config.data.source) == (1_000_000, "standard")
-    assert "takes the recipe of antmaze-large-navigate-v0" in recipe_notes(overrides, config)[0]
+    assert recipe_notes(config, []) == ["Recipe: env=antmaze-large budget=paper"]
     assert load_config(["env.name=humanoidmaze-giant-stitch-v0"]).agent.discount == 0.999
+
+
+@pytest.mark.parametrize(
+    ("overrides", "source"),
+    [
+        *((f"env={env}", "100m") for env in ("humanoidmaze-giant", "puzzle-4x5", "puzzle-4x6")),
+        ("env=puzzle-4x6 agent=nstep", "100m"),
+        ("env=puzzle-4x5 agent=nstep", "standard"),
+        ("env=humanoidmaze-giant agent=nstep", "standard"),
+        ("env=humanoidmaze-giant budget=desktop", "standard"),
+        ("env=puzzle-4x5 budget=laptop", "standard"),
+        ("env.name=humanoidmaze-giant-stitch-v0", "standard"),
+    ],
+)
+def test_a_recipe_defaults_to_the_data_that_it_was_published_with(overrides, source):
+    assert load_config(overrides.split()).data.source == source
+
+
+@pytest.mark.parametrize(
+    ("name", "alphas", "random_goals"),
+    [("puzzle-4x5-noisy-oraclerep-v0", [0.03, 0.1, 0.03], 0.5), ("antmaze-large-explore-v0", [0.01, 0.003, 0.001], 1)],
+)
+def test_baselines_have_ogbenchs_settings_on_noisy_and_exploring_data(name, alphas, random_goals):
+    policies = [load_config([f"env.name={name}", f"agent={agent}"]).policy for agent in ("iql", "crl", "qrl")]
+    assert [(policy.alpha, policy.goals.random) for policy in policies] == [(alpha, random_goals) for alpha in alphas]
 
 
 def test_every_family_has_a_recipe():
@@ -103,7 +129,7 @@ def test_later_wins_and_departures_are_listed():
         256,
         5,
     )
-    assert "network.depth=5 (recipe: 4)" in recipe_notes(overrides, config)[0]
+    assert recipe_notes(config, [])[1] == "Departs from the recipe: network.depth=5 (recipe: 3)"
     assert load_config().train.batch_size == 256 and load_config(["budget=paper"]).train.batch_size == 1024
 
 
@@ -126,6 +152,17 @@ def test_later_wins_and_departures_are_listed():
         ("agent=bc eval.planner=graph", "no values to plan with"),
         ("agent=qrl network.width=20", "multiple"),
         ("agent=iql env.name=puzle-3x3-play-v0", "did you mean"),
+        ("agent=iql agent.lam=0.5", "agent.lam=0.5: agent=iql does not read it"),
+        ("policy.kind=rejection policy.alpha=3", "only policy.kind=ddpgbc reads it"),
+        ("agent=bc agent.goals={geometric:false}", "agent=bc does not read it"),
+        ("ablation=no_chunks", "does not have that addition"),
+        ("env.name=scene-play-oraclerep-v0 env.goals=state", "asks for oracle goals"),
+        ("train.batch_size=100000000", "less than or equal to 1048576"),
+        ("network.width=100000", "less than or equal to 16384"),
+        ("network.width=16384 network.depth=12 train.batch_size=1000000", "GB are available"),
+        ("eval.episodes=100000000", "less than or equal to 10000"),
+        ("-m seed=range(100000)", "which is the limit"),
+        ("-m experiment=lam agent=iql", "no run of this sweep reads it"),
         ("agent=ppo", "choose from"),
         ("env=puzzle", "puzzle-4x5"),
         ("env.name=visual-cube-single-play-v0", "did you mean cube-single-play-v0"),

@@ -33,7 +33,7 @@ def test_the_update_lowers_for_accelerators(platform, precision):
     state, dataset = learner.init(unit_scale(99)), dataset_of([10], np.zeros((10, 99)), 5)
     program = jax.export.export(learner._update, platforms=[platform])(state, dataset, np.uint32(0), 0, 1).mlir_module()
     products = [line for line in program.splitlines() if "dot_general" in line and "stablehlo" in line]
-    assert all("HIGHEST" in line or "bf16" in line for line in products)
+    assert len(products) > 10 and all("HIGHEST" in line or "bf16" in line for line in products)
     assert any("bf16" in line for line in products) == (precision == "mixed")
     assert "optimization_barrier" not in program  # That copy only helps a CPU.
 

@@ -20,7 +20,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 def play(policy, *overrides):
     config = load_config(overrides)
-    with Evaluator(config.env, config.eval) as evaluator:
+    with Evaluator(config.env, config.eval, config.episode_seed) as evaluator:
         return evaluator.evaluate(policy)
 
 

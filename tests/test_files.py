@@ -44,6 +44,10 @@ VARIANTS = {
         note=np.array("hi"), info=np.array({"a": 1}), valids=np.ones(3), rewards=np.full(2002, np.nan)
     ),
     "no qpos": changed(qpos=None, qvel=None, button_states=None),
+    **{key: changed(terminals=np.zeros(2002), **{key: CLEAN["terminals"]}) for key in ("timeouts", "truncations")},
+    "dones alone": changed(terminals=None, dones=CLEAN["terminals"]),
+    "first rows": changed(terminals=None, is_first=np.roll(CLEAN["terminals"], 1)),
+    "episode numbers": changed(terminals=None, episode_ids=np.arange(2002) // 1001),
     "last row not terminal": poked("terminals", -1, 0),
 }
 
@@ -89,6 +93,7 @@ FAULTS = {
     "`observations` has a non-finite value in row 1500": poked("observations", (1500, 3), np.nan),
     "`observations` has a non-finite value in row 12": poked("observations", (12, 90), np.inf, order="F"),
     "`actions` has a non-finite value in row 2": poked("actions", (2, 0), 1e300),
+    "`actions` reaches 5 in row 40": poked("actions", (40, 1), -5),
     "unequal lengths": changed(actions=CLEAN["actions"][:-1]),
     "has no `terminals`": changed(terminals=None),
     "must be 0 or 1": poked("terminals", 5, 0.5),
@@ -103,6 +108,38 @@ def test_faults_name_the_file_and_the_cause(message, tmp_path):
     np.savez(tmp_path / "bad.npz", **FAULTS[message])
     with pytest.raises(UserError, match=f"bad.npz: .*{message}"):
         inspect_shard(tmp_path / "bad.npz").load()
+
+
+def test_a_rounding_overshoot_is_clipped_and_a_last_action_is_ignored(tmp_path):
+    arrays = poked("actions", (3, 0), 1.0001)
+    arrays["actions"][1000] = 99
+    np.savez(tmp_path / "a.npz", **arrays)
+    assert inspect_shard(tmp_path / "a.npz").load().actions.max() == np.float32(1 - 1e-5)
+
+
+def test_ends_under_another_name_are_the_same_data(tmp_path):
+    np.savez(tmp_path / "a.npz", **VARIANTS["timeouts"])
+    np.savez(tmp_path / "b.npz", **changed(timeouts=CLEAN["terminals"]))
+    assert len({open_collection(path).identity["fingerprint"] for path in (PUZZLE, *tmp_path.iterdir())}) == 1
+
+
+@pytest.mark.parametrize("path", [POINTMAZE, PUZZLE], ids=["maze", "arm"])
+@pytest.mark.parametrize("marks", [np.zeros_like, lambda ends: np.roll(ends, 1)], ids=["unmarked", "first rows"])
+def test_a_jump_where_no_end_is_marked_is_refused(path, marks, tmp_path, capsys):
+    arrays = arrays_of(path)
+    np.savez(tmp_path / "bad.npz", **arrays | {"terminals": marks(arrays["terminals"])})
+    with pytest.raises(SystemExit):
+        main(["check", str(tmp_path / "bad.npz")])
+    assert "bad.npz: the state jumps between row 1000 and row 1001" in capsys.readouterr().err
+    main(["check", str(path)])
+
+
+@pytest.mark.parametrize("name", ["pointmaze-teleport-navigate-v0", "antmaze-teleport-navigate-v0"])
+def test_teleports_are_no_fault(name, tmp_path):
+    main(["generate", name, "--episodes", "6", "--out", str(tmp_path)])
+    places = arrays_of(tmp_path / f"{name}.npz")["observations"][:, :2].reshape(6, 1001, 2)
+    assert np.linalg.norm(np.diff(places, axis=1), axis=2).max() > 4
+    main(["check", str(tmp_path)])
 
 
 @pytest.mark.parametrize("damage", [lambda b: b[:300_000], lambda b: b"", lambda b: b[:9000] + b"oops" + b[9004:]])

@@ -10,7 +10,7 @@ import pytest
 from packaging.requirements import Requirement
 from support import DATA, POINTMAZE, PUZZLE, ROOT, read_json, train_tiny
 
-from transitive_rl.analysis.grouping import group_runs
+from transitive_rl.analysis.labels import group_runs
 from transitive_rl.analysis.runs import find_runs
 from transitive_rl.cli.compose import load_config
 from transitive_rl.cli.data import main

@@ -4,7 +4,7 @@ import pytest
 from support import POINTMAZE, read_json, train_tiny
 
 from transitive_rl.agents.algorithm import build_agent
-from transitive_rl.analysis.grouping import group_runs
+from transitive_rl.analysis.labels import group_runs
 from transitive_rl.analysis.runs import find_runs
 from transitive_rl.cli.compose import load_config
 from transitive_rl.cli.evaluate import main as evaluate

@@ -41,7 +41,7 @@ def test_the_record_of_a_run(tmp_path):
     rows, summary = run.read_rows(), run.read_summary()
     assert [row["step"] for row in rows] == [8, 16, 20]
     assert {"train/value_loss", "validation/value_loss", "time/updates_per_second"} <= rows[0].keys()
-    assert (summary["format"], summary["status"], summary["step"]) == (1, "finished", 20)
+    assert (summary["format"], summary["status"], summary["step"]) == (2, "finished", 20)
     assert summary["success"] == rows[-1]["eval/success"] == read_json(run.episodes_file(20))["success"]
     assert summary["dataset"]["rows"] == 10_010 and not summary["dataset"]["generated"]
     assert {"jax", "mujoco"} <= summary["versions"].keys() and {"git_commit", "device", "precision"} <= summary.keys()
@@ -91,7 +91,7 @@ def test_evaluation_logging_and_extension_do_not_change_training(tmp_path):
     extended = train_tiny(tmp_path / "busy", *busy, "eval.workers=2", "wandb.project=other")
     assert_same_state(plain, extended)
     assert [row["step"] for row in extended.read_rows()] == [3, 6, 7, 9, 12, 15, 18, 20]
-    assert sorted(path.name for path in extended.checkpoints.iterdir()) == ["16", "18", "20"]
+    assert sorted(path.name for path in extended.checkpoints.iterdir()) == ["16", "18", "20", "7"]
     assert untimed_rows(train_tiny(tmp_path / "other", CPU, "seed=1")) != untimed_rows(plain)
 
 

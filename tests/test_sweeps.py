@@ -8,6 +8,7 @@ import pytest
 from support import PUZZLE, TINY, assert_same_state, finish, start, train_tiny, untimed_rows, wait_until
 
 from transitive_rl.cli.expand import expand
+from transitive_rl.cli.launch import Launcher
 from transitive_rl.cli.train import main
 from transitive_rl.sweeps import execute
 from transitive_rl.training.run_directory import RunDirectory
@@ -55,6 +56,9 @@ def test_the_other_presets():
         ("env=pointmaze-medium,pointmaze-large", "lie in walls"),
         ("seed=0,1 run_dir=one", "would share"),
         ("eval.workers=1,2", "one experiment"),
+        ("data.interval=5,6", "on this data"),
+        ("agent.label=a,b", "one experiment"),
+        ("experiment=lam experiment=td_n", "one preset"),
         ("launcher=local train.devices=3", "does not split"),
         ("hydra.sweep.dir=x", "sweep_dir="),
         ("launcher=cloud", "choose from local, slurm"),
@@ -84,10 +88,38 @@ def test_a_run_that_is_training_elsewhere_is_left_alone(tmp_path, capsys):
     assert job.status() == ("unfinished", "at step 5") and "training in other processes" in capsys.readouterr().err
 
 
+def test_a_damaged_run_stops_no_other(tmp_path, capsys):
+    arguments = [*TINY, "seed=0,1", f"sweep_dir={tmp_path}"]
+    damaged, other = expand(arguments)
+    damaged.run.path.mkdir(parents=True)
+    damaged.run.summary_file.write_text('{"form')
+    with pytest.raises(SystemExit):
+        main(["-m", *arguments])
+    assert other.status()[0] == "finished" and "move the run away" in damaged.status()[1]
+
+
+@pytest.mark.parametrize("asked", ["gres=gpu:1", "gpus_per_task=1", "partition=cpu"])
+def test_a_slurm_job_that_asks_for_a_gpu_in_any_way_must_use_it(asked):
+    launcher = Launcher(["launcher=slurm", "hydra.launcher.gpus_per_node=null", f"hydra.launcher.{asked}"])
+    assert launcher.asks_for_gpus == ("gpu" in asked)
+
+
+def test_a_killed_sweep_leaves_no_process_and_its_job_saves(tmp_path):
+    sweep = start("train.py", "-m", *TINY, *LONG, "train.steps=10000000", "launcher=local", f"sweep_dir={tmp_path}")
+    wait_until(under_way(tmp_path), sweep)
+    children = psutil.Process(sweep.pid).children(recursive=True)
+    sweep.kill()
+    finish(sweep)
+    _, left = psutil.wait_procs(children, timeout=60)
+    assert children and [child for child in left if child.status() != "zombie"] == []
+    assert any(runs_in(tmp_path)[0].checkpoints.iterdir())
+
+
 def test_shares_of_a_machine(monkeypatch):
     monkeypatch.setattr(execute, "usable_cores", lambda: list(range(8)))
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "2,5")
     assert execute.divide_machine(-1, True) == [execute.Share([0, 1, 2, 3], "2"), execute.Share([4, 5, 6, 7], "5")]
+    assert execute.Share([0], "5").variables == {"CUDA_VISIBLE_DEVICES": "5", "MUJOCO_EGL_DEVICE_ID": "5"}
     assert [share.gpu for share in execute.divide_machine(-1, True, gpus_per_job=2)] == ["2,5"]
     assert [(share.gpu, share.gpu_is_shared) for share in execute.divide_machine(4, True)] == [
         ("2", True),

@@ -13,6 +13,7 @@ from transitive_rl.envs.maze import read_maze
 from transitive_rl.errors import UserError
 from transitive_rl.tabular import graphs, noise, random_walk, sampled
 from transitive_rl.tabular.episodes import Episodes, play
+from transitive_rl.tabular.policy_file import read_policy
 from transitive_rl.tabular.prediction import ESTIMATORS, Estimator, dynamic_programming
 from transitive_rl.tabular.random_walk import RATES, USUAL_RATE, USUAL_START, RandomWalk
 
@@ -183,3 +184,19 @@ def test_the_command_refuses_bad_input(arguments, message, tmp_path, capsys):
     with pytest.raises(SystemExit):
         main([*arguments.split(), "--out", str(tmp_path)])
     assert message in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '"0.25","0.75"\n"1","0"\n',
+        "0.25;0.75\r\n1;0\r\n;\r\n",
+        "0,25;0,75\n1;0",
+        "0.25\t0.75\n1\t0\n",
+        "0.25  0.75\n   \n1 0\n",
+        "\ufeff0.25, 0.75,\r1, 0,\r",
+    ],
+)
+def test_a_policy_file_may_be_saved_in_any_usual_way(text, tmp_path):
+    (tmp_path / "policy.csv").write_bytes(text.encode())
+    assert read_policy(tmp_path / "policy.csv").tolist() == [[0.25, 0.75], [1, 0]]

@@ -5,7 +5,9 @@ A field added after a release needs a default here that keeps the old behaviour,
 
 import math
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from enum import Enum, auto
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
@@ -21,11 +23,25 @@ def user_path(text: str) -> Path:
     return Path(os.path.expanduser(text)).resolve()  # noqa: PTH111
 
 
+class Role(Enum):
+    """What a setting does, if it is not simply part of the experiment. It goes in the field's annotation."""
+
+    LOGISTIC = auto()  # Where a run is stored, watched and computed. It changes no result.
+    NAME = auto()  # It names something that counts by its content.
+    SCHEDULE = auto()  # It changes the score, but not the updates so far, so a run may go on with another value.
+
+
+T = TypeVar("T")
+Logistic = Annotated[T, Role.LOGISTIC]
+Name = Annotated[T, Role.NAME]
+Schedule = Annotated[T, Role.SCHEDULE]
+SCORED_EVALUATIONS = 3  # A run's score is the mean of its last ones.
+
 Share = Annotated[float, Field(ge=0, le=1)]
 OpenUnit = Annotated[float, Field(gt=0, lt=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Steps = Annotated[int, Field(gt=0, lt=2**31)]
-Width = Annotated[int, Field(ge=2)]  # LayerNorm erases a single unit.
+Width = Annotated[int, Field(ge=2, le=16_384)]  # LayerNorm erases a single unit.
 UserPath = Annotated[str, Field(min_length=1), AfterValidator(lambda text: str(user_path(text)))]
 Device = Literal["auto", "cpu", "gpu", "tpu"]
 
@@ -54,17 +70,24 @@ class EnvConfig(Settings):
     name: Annotated[str, AfterValidator(lambda name: find_task(name).dataset)]
     goals: Literal["oracle", "state"]
 
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def _name_agrees_with_goals(cls, values: Any) -> Any:
+        if isinstance(values, Mapping) and "-oraclerep" in str(values.get("name")) and values.get("goals") == "state":
+            raise ValueError("the name asks for oracle goals; drop its -oraclerep, or env.goals=state")
+        return values
+
     @property
     def task(self) -> Task:
         return find_task(self.name)
 
 
 class DataConfig(Settings):
-    path: UserPath | None
-    source: Literal["standard", "100m", "generated"]
-    dir: UserPath
-    mirrors: Annotated[tuple[str, ...], Field(min_length=1)]
-    recipe_rows: PositiveInt | None
+    path: Name[UserPath | None]
+    source: Name[Literal["standard", "100m", "generated"]]
+    dir: Logistic[UserPath]
+    mirrors: Logistic[Annotated[tuple[str, ...], Field(min_length=1)]]
+    recipe_rows: Logistic[PositiveInt | None]
     window: PositiveInt
     interval: Steps
 
@@ -75,7 +98,7 @@ class AgentConfig(Settings):
     model_config = ConfigDict(extra="allow")
 
     name: str
-    label: str
+    label: Name[str]
     implementation: str
     discount: OpenUnit
     expectile: OpenUnit
@@ -89,8 +112,8 @@ class AgentConfig(Settings):
 class PolicyConfig(Settings):
     kind: Literal["ddpgbc", "rejection"]
     alpha: NonNegativeFloat
-    samples: PositiveInt
-    flow_steps: PositiveInt
+    samples: Annotated[int, Field(gt=0, le=10_000)]
+    flow_steps: Annotated[int, Field(gt=0, le=1000)]
     goals: GoalMix
     sees_goal: bool = True
     chunk: Annotated[int, Field(gt=0, le=1000)] = 1
@@ -98,22 +121,23 @@ class PolicyConfig(Settings):
 
 
 class NetworkConfig(Settings):
-    depth: PositiveInt
+    depth: Annotated[int, Field(gt=0, le=256)]
     width: Width
     standardize: bool
     goal_gaps: bool = False
+    goal_direction: bool = False
 
 
 class TrainConfig(Settings):
-    steps: Steps
-    batch_size: PositiveInt
+    steps: Schedule[Steps]
+    batch_size: Annotated[int, Field(gt=0, le=2**20)]
     learning_rate: pydantic.PositiveFloat
     precision: Literal["auto", "float32", "mixed"]
-    device: Device
-    devices: PositiveInt | Literal["all"]
-    log_every: PositiveInt
-    checkpoint_every: PositiveInt
-    keep_checkpoints: PositiveInt
+    device: Logistic[Device]
+    devices: Logistic[PositiveInt | Literal["all"]]
+    log_every: Logistic[PositiveInt]
+    checkpoint_every: Logistic[PositiveInt]
+    keep_checkpoints: Logistic[PositiveInt]
     cosine_decay: bool = False
 
     def check_split(self, devices: int) -> None:
@@ -122,13 +146,13 @@ class TrainConfig(Settings):
 
 
 class EvalConfig(Settings):
-    episodes: NonNegativeInt
-    every: PositiveInt | None
-    times: PositiveInt
-    seed: Seed
-    parallel: PositiveInt | None
-    workers: PositiveInt | None
-    videos: NonNegativeInt
+    episodes: Annotated[int, Field(ge=0, le=10_000)]
+    every: Schedule[PositiveInt | None]
+    times: Schedule[PositiveInt]
+    seed: Seed | None  # None: the training seed.
+    parallel: Logistic[PositiveInt | None]
+    workers: Logistic[PositiveInt | None]
+    videos: Logistic[NonNegativeInt]
     planner: Literal["none", "graph"] = "none"
 
 
@@ -141,10 +165,18 @@ class WandbConfig(Settings):
     tags: tuple[str, ...]
 
 
+class Recipe(Settings):
+    """What a dataset, an agent and a budget give when nothing else is typed."""
+
+    env: str
+    budget: str
+    settings: dict[str, Any]  # By dotted key.
+
+
 class Config(Settings):
     seed: Seed
-    run_dir: UserPath | None
-    sweep_dir: UserPath
+    run_dir: Logistic[UserPath | None]
+    sweep_dir: Logistic[UserPath]
     env: EnvConfig
     data: DataConfig
     agent: AgentConfig
@@ -152,7 +184,8 @@ class Config(Settings):
     network: NetworkConfig
     train: TrainConfig
     eval: EvalConfig
-    wandb: WandbConfig
+    wandb: Logistic[WandbConfig]
+    recipe: Recipe | None = Field(None, exclude=True)  # No setting: `load_config` adds it, and the summary records it.
 
     def with_precision(self, precision: str) -> "Config":
         return self.model_copy(update={"train": self.train.model_copy(update={"precision": precision})})
@@ -161,12 +194,33 @@ class Config(Settings):
     def eval_every(self) -> int:
         return self.eval.every or math.ceil(self.train.steps / self.eval.times)
 
+    @property
+    def episode_seed(self) -> int:
+        return self.seed if self.eval.seed is None else self.eval.seed
 
-# Where a run is stored, watched and computed: these never make it another experiment.
-LOGISTICS = (
-    *("run_dir", "sweep_dir", "wandb", "data.dir", "data.mirrors", "data.recipe_rows", "eval.workers", "eval.videos"),
-    *("train.device", "train.devices", "train.log_every", "train.checkpoint_every", "train.keep_checkpoints"),
-)
+    def evaluates_at(self, step: int) -> bool:
+        return self.eval.episodes > 0 and (step % self.eval_every == 0 or step == self.train.steps)
+
+    @property
+    def scored_steps(self) -> list[int]:
+        """The evaluations that make the run's score."""
+        earlier = range(self.eval_every, self.train.steps, self.eval_every)[1 - SCORED_EVALUATIONS :]
+        return [*earlier, self.train.steps] if self.eval.episodes else []
+
+
+@cache
+def keys_with(*roles: Role) -> tuple[str, ...]:
+    """The dotted keys, or whole sections, that have one of these roles."""
+
+    def search(kind: type[Settings], prefix: str) -> Iterator[str]:
+        for name, field in kind.model_fields.items():
+            if any(role in field.metadata for role in roles):
+                yield prefix + name
+            elif isinstance(field.annotation, type) and issubclass(field.annotation, Settings):
+                yield from search(field.annotation, f"{prefix}{name}.")
+
+    return tuple(search(Config, ""))
+
 
 SettingsT = TypeVar("SettingsT", bound=Settings)
 
@@ -193,9 +247,3 @@ def flatten(values: Mapping[str, Any], ignore: tuple[str, ...] = (), prefix: str
         if key not in ignore:
             flat |= flatten(value, ignore, f"{key}.") if isinstance(value, Mapping) else {key: value}
     return flat
-
-
-def differences(first: Config, second: Config, ignore: tuple[str, ...]) -> dict[str, tuple[Any, Any]]:
-    """Each key whose values differ, with the value in `first` and in `second`."""
-    left, right = (flatten(config.model_dump(mode="json"), ignore) for config in (first, second))
-    return {key: (left.get(key), right.get(key)) for key in left | right if left.get(key) != right.get(key)}

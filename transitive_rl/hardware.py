@@ -25,5 +25,5 @@ def visible_gpus() -> list[str]:
         return [gpu for gpu in chosen.split(",") if gpu not in ("", "-1")]
     if not shutil.which("nvidia-smi"):
         return []
-    query = subprocess.run(["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"], capture_output=True, text=True)
+    query = subprocess.run(["nvidia-smi", "--query-gpu=index", "--format=csv,noheader"], capture_output=True, text=True)
     return query.stdout.split() if query.returncode == 0 else []

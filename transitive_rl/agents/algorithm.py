@@ -26,6 +26,8 @@ class Algorithm(ABC):
     has_values: ClassVar[bool] = True
     goal_kinds: ClassVar[tuple[str, ...]] = ("current", "future", "random")  # The value goals that it has a target for.
     tracked: ClassVar[tuple[str, ...]] = ("critic",)  # The networks that have a slowly moving copy.
+    # The shared keys under `agent` that it reads. A subclass reads them all unless it sets this itself.
+    reads: ClassVar[tuple[str, ...]] = ("discount", "expectile", "lam", "loss", "tau", "distill", "goals")
 
     class Options(Settings):
         """The keys that a method adds under `agent`."""
@@ -46,12 +48,34 @@ class Algorithm(ABC):
         self.chunk = config.policy.chunk
         self.stride = self.chunk  # Rows from i to k, unless `split` says otherwise.
         depth, width, mixed = config.network.depth, config.network.width, config.train.precision == "mixed"
-        compared = tuple(self.goal_columns.tolist()) if config.network.goal_gaps else ()
-        self.mlp = partial(MLP, depth, width, mixed=mixed)
-        self.critic = Ensemble(depth, width, mixed, compared=compared)
+        gaps, direction = config.network.goal_gaps, config.network.goal_direction
+        compared = tuple(self.goal_columns.tolist()) if gaps or direction else ()
+        self.mlp = partial(MLP, depth, width, mixed=mixed, gaps=gaps, direction=direction)
+        self.critic = Ensemble(depth, width, mixed, compared=compared, gaps=gaps, direction=direction)
         network = self.mlp(self.chunk * task.action_size, compared=compared if config.policy.sees_goal else ())
         network = network.clone(width=config.policy.width or width)
         self.policy = POLICIES[config.policy.kind](config.policy, network)
+
+    @classmethod
+    def unused_settings(cls, config: Config) -> dict[str, str]:
+        """The keys and sections that would have no effect on this run, each with the reason."""
+        name, policy, task = f"agent={config.agent.name}", config.policy, config.env.task
+        unread = set(Algorithm.reads) - set(vars(cls).get("reads", Algorithm.reads))
+        unused = {f"agent.{key}": f"{name} does not read it" for key in unread | (set() if cls.tracked else {"tau"})}
+        unused |= POLICIES[policy.kind].unused_settings(policy, cls.has_values)
+        mixes = {"agent.goals": config.agent.goals, "policy.goals": policy.goals}
+        for key, mix in mixes.items():
+            if not mix.future:
+                unused[f"{key}.geometric"] = f"it shapes future goals, and {key}.future is 0"
+            elif mix.geometric and key not in unused:
+                unused.pop("agent.discount", None)  # It sets how far ahead those goals are.
+        if config.env.goals == "state" or len(task.oracle_columns) == task.state_size:
+            unused.setdefault("agent.distill", "the goals are whole states, so there is nothing to distil")
+        if not cls.has_values and policy.width:
+            unused["network.width"] = f"{name} has only a policy, whose width is policy.width"
+        if not cls.has_values and config.eval.planner != "none":
+            unused["eval.planner"] = f"{name} has no values to plan with"
+        return unused
 
     def init(self, key: Array) -> tuple[Params, Params]:
         """The trained parameters by network, and the ones among them that have a slowly moving copy."""
@@ -137,11 +161,14 @@ class Algorithm(ABC):
 
 
 def build_agent(config: Config) -> Algorithm:
-    """The agent that `agent.implementation` names, for the config's task."""
+    return agent_class(config)(config, config.env.task)
+
+
+def agent_class(config: Config) -> type[Algorithm]:
+    """The one that `agent.implementation` names."""
     try:
-        kind = pkgutil.resolve_name(config.agent.implementation)
+        return pkgutil.resolve_name(config.agent.implementation)
     except (ImportError, AttributeError, ValueError) as error:
         raise UserError(
             f"agent.implementation={config.agent.implementation}: {error}; name an importable module:Class"
         ) from error
-    return kind(config, config.env.task)

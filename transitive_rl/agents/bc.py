@@ -10,6 +10,7 @@ from transitive_rl.agents.policies import Metrics, Params
 class BC(Algorithm):
     has_values = False
     tracked = ()
+    reads = ()
 
     def init_values(self, keys: Array, state: Array, goal: Array, action: Array) -> Params:
         return {}

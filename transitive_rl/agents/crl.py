@@ -18,6 +18,7 @@ from transitive_rl.envs.catalog import Task
 class CRL(Algorithm):
     goal_kinds = ("future",)
     tracked = ()
+    reads = ("discount", "goals")
 
     def __init__(self, config: Config, task: Task) -> None:
         super().__init__(config, task)

@@ -11,6 +11,8 @@ from transitive_rl.agents.qv import QVAlgorithm
 
 
 class IQL(QVAlgorithm):
+    reads = ("discount", "expectile", "tau", "goals")
+
     def value_losses(self, params: Params, target_params: Params, batch: Batch) -> tuple[Metrics, Metrics]:
         i, k, j = batch.i, batch.k, batch.j
         values = self.state_values(params, i.state, j.goal)

@@ -6,6 +6,8 @@ from transitive_rl.agents.base import Agent, Leg, Rows
 
 
 class MC(Agent):
+    reads = ("discount", "expectile", "lam", "loss", "distill", "goals")  # Not tau: it has no use for the slow critic.
+
     def split(self, key: Array, i: Array, j: Array) -> Array:
         return j
 

@@ -18,6 +18,7 @@ class NStep(QVAlgorithm):
         quantile: OpenUnit
 
     options: Options
+    reads = ("discount", "tau", "goals")
 
     def __init__(self, config: Config, task: Task) -> None:
         super().__init__(config, task)

@@ -24,6 +24,11 @@ class GaussianPolicy:
     config: PolicyConfig
     network: MLP
 
+    @staticmethod
+    def unused_settings(config: PolicyConfig, has_critic: bool) -> dict[str, str]:
+        unused = dict.fromkeys(("policy.samples", "policy.flow_steps"), "only policy.kind=rejection reads it")
+        return unused if has_critic else unused | {"policy.alpha": "cloning has no critic to weigh against"}
+
     def init(self, key: Array, states: Array, goals: Array, actions: Array) -> Params:
         return self.network.clone(output_variance=0.01).init(key, states, goals)["params"]
 
@@ -57,6 +62,15 @@ class RejectionPolicy:
 
     config: PolicyConfig
     network: MLP
+
+    @staticmethod
+    def unused_settings(config: PolicyConfig, has_critic: bool) -> dict[str, str]:
+        unused = {"policy.alpha": "only policy.kind=ddpgbc reads it"}
+        if not has_critic:
+            unused["policy.samples"] = "cloning has no critic to choose among samples"
+        if not config.sees_goal:
+            unused["policy.goals"] = "with policy.sees_goal=false the policy learns without goals"
+        return unused
 
     def init(self, key: Array, states: Array, goals: Array, actions: Array) -> Params:
         return self.network.init(key, states, self._shown(goals), actions, actions[:, :1])["params"]

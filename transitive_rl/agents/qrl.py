@@ -39,6 +39,7 @@ class QRL(Algorithm):
 
     options: Options
     tracked = ()
+    reads = ("goals",)
 
     def __init__(self, config: Config, task: Task) -> None:
         super().__init__(config, task)

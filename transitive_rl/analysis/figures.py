@@ -1,6 +1,7 @@
 """The figures of a comparison."""
 
 import math
+import re
 import textwrap
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -28,6 +29,7 @@ STYLE: Any = {
 }
 PALETTES = {"td": ("Blues", 0.35, 0.95), "mc": ("Greens", 0.4, 0.65), "trl": ("Oranges", 0.35, 0.7)}
 OTHER_COLOURS = ("#9467BD", "#C51B7D", "#8C564B", "#7F7F7F", "#BCBD22", "#17BECF", "#000000")
+FIGURE_FILE = re.compile(r"(curves|distances|map-[\w-]+-v0)\.(png|pdf)")
 Colours = dict[str, Any]
 
 
@@ -42,6 +44,9 @@ def draw_all(report: Report, folder: Path) -> list[str]:
                     figure.savefig(file, format=extension, dpi=200)
                 figure.set_layout_engine("none")  # Laid out once, which takes as long as the drawing.
             names.append(name)
+    for path in folder.iterdir():  # A figure of an earlier comparison would pass for part of this one.
+        if FIGURE_FILE.fullmatch(path.name) and path.stem not in names:
+            path.unlink()
     return names
 
 
@@ -112,8 +117,12 @@ def _bars(axes: Axes, panel: Panel, report: Report, colours: Colours) -> None:
         axes.bar(place, estimate.value, 0.75, color=colours[group.label], hatch=hatch, edgecolor="white", linewidth=0)
         if estimate.low is not None and estimate.high is not None:
             axes.plot([place] * 2, [estimate.low, estimate.high], color="black", linewidth=1.2, marker="_")
-        axes.text(place, max(group.scores) + 2.5, f"{estimate.value:.0f}", ha="center", fontsize=8)
-        dots += zip(place + np.linspace(-0.3, 0.3, len(group.scores) + 2)[1:-1], group.scores, strict=True)
+        axes.text(
+            place, max(*group.sample.scores, estimate.high or 0) + 2.5, f"{estimate.value:.0f}", ha="center", fontsize=8
+        )
+        dots += zip(
+            place + np.linspace(-0.3, 0.3, len(group.sample.scores) + 2)[1:-1], group.sample.scores, strict=True
+        )
     if dots:
         x, y = np.transpose(dots)
         axes.scatter(x, y, s=7, color="white", edgecolors="0.2", linewidths=0.5, zorder=3, clip_on=False)
@@ -130,7 +139,8 @@ def _curves(axes: Axes, panel: Panel, colours: Colours) -> None:
         style = ".--" if PLANNED in group.label else ".-"
         axes.plot(steps, curves.mean(axis=0), style, color=colours[group.label], label=label, clip_on=False)
         if len(curves) > 1 and steps:
-            axes.fill_between(steps, *statistics.band(curves), color=colours[group.label], alpha=0.13, linewidth=0)
+            _, low, high = np.transpose([statistics.mean([group.sample._replace(scores=at)]) for at in curves.T])
+            axes.fill_between(steps, low, high, color=colours[group.label], alpha=0.13, linewidth=0)
     axes.set(xlabel="updates", ylabel="success (%)", ylim=(0, 100), xlim=(0, None))
     axes.xaxis.set_major_formatter(matplotlib.ticker.EngFormatter(sep=""))
 

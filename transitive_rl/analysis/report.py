@@ -8,27 +8,17 @@ import numpy as np
 
 from transitive_rl.analysis import statistics
 from transitive_rl.analysis.grouping import Group, Panel, listed
-from transitive_rl.analysis.runs import LAST_EVALUATIONS, RULE
+from transitive_rl.analysis.labels import differing
+from transitive_rl.analysis.runs import RULE
 from transitive_rl.analysis.statistics import Estimate
 
 ALL_TASKS = "all tasks"
-INTERVALS = "95% bootstrap intervals over seeds; one seed gets none"
+INTERVALS = "95% t-intervals over seeds; one seed gets none"
 PROVISIONAL = "provisional: no seed has finished"
-# Keys, by their beginnings. Rivals must agree on the first; the second are meant to vary from task to task.
+# Keys, by their beginnings. Rivals must agree on these.
 TERMS = (
     *("data", "env.", "eval.", "network.", "train.steps", "train.batch_size"),
     *("policy.kind", "policy.chunk", "policy.width"),
-)
-BY_RECIPE = (
-    "data",
-    "env.name",
-    "agent.discount",
-    "agent.lam",
-    "agent.goals",
-    "agent.quantile",
-    "policy.",
-    "network.depth",
-    "network.width",
 )
 
 
@@ -56,13 +46,18 @@ class Report:
         return next(line.estimate for line in self.lines if line[:3] == (panel.task, group.label, "mean"))
 
 
-def build_report(panels: Sequence[Panel]) -> Report:
+def build_report(panels: Sequence[Panel], unreadable: Sequence[str] = ()) -> Report:
     lines: list[Line] = []
     final = {panel.task: panel.final for panel in panels}
     for panel in panels:
         lines += [_score_line(panel, group) for group in panel.groups]
         lines += _leads(panel.task, [panel])
-    problems = [problem for panel in panels for problem in _problems(panel)]
+    problems = [*unreadable, *(problem for panel in panels for problem in _problems(panel))]
+    runs = {run.directory.path: run.directory for panel in panels for group in panel.groups for run in group.scored}
+    if again := sum(run.evaluations.exists() for run in runs.values()):
+        problems.append(
+            f"Scores are from the evaluations in training; those of trl-evaluate, in {again} of the runs, are not used"
+        )
     if len(panels) > 1:
         tasks = list(final.values())
         for label in dict.fromkeys(label for task in tasks for label in task):
@@ -76,20 +71,18 @@ def build_report(panels: Sequence[Panel]) -> Report:
                 "mean": statistics.mean,
                 "interquartile mean": statistics.interquartile_mean,
             }.items():
-                estimate = statistic([group.scores for group in groups])
+                estimate = statistic([group.sample for group in groups])
                 lines.append(_line(ALL_TASKS, label, name, estimate, groups, _unlike_across_tasks(groups)))
         lines += _leads(ALL_TASKS, panels)
     return Report(panels, lines, problems)
 
 
 def _score_line(panel: Panel, group: Group) -> Line:
-    estimate = statistics.mean([group.scores]) if group.scored else None
-    absent = {status: _seeds_with(group, status) for status in ("unfinished", "failed", "missing")}
-    notes = [PROVISIONAL] * group.provisional + [
+    estimate = statistics.mean([group.sample]) if group.scored else None
+    absent = {status: _seeds_with(group, status) for status in ("unfinished", "failed", "damaged", "missing")}
+    notes = ([PROVISIONAL] if group.provisional else []) + [
         f"{status}: {listed(seeds)}" for status, seeds in absent.items() if seeds
     ]
-    if not group.provisional and len({tuple(run.curve)[-LAST_EVALUATIONS:] for run in group.scored}) > 1:
-        notes.append("its seeds were scored at different steps")
     return _line(panel.task, group.label, "mean", estimate, [group], notes)
 
 
@@ -107,14 +100,11 @@ def _line(
     return Line(task, method, statistic, estimate, " / ".join(seeds), " / ".join(data), "; ".join(notes))
 
 
-def _differing(groups: Sequence[Group]) -> list[str]:
-    keys = dict.fromkeys(key for group in groups for key in group.settings)
-    return [key for key in keys if len({str(group.settings.get(key)) for group in groups}) > 1]
-
-
 def _unlike_across_tasks(groups: Sequence[Group]) -> list[str]:
-    keys = [key for key in _differing(groups) if not key.startswith(BY_RECIPE)]
-    return [f"the tasks' runs differ in {', '.join(keys)}"] * bool(keys)
+    """Equal labels mean equal departures from the tasks' recipes. Format 1 has no recipes, so there all keys count."""
+    counted = ("eval.episodes", "eval.seed", "train.precision") if all(group.recipe for group in groups) else ("",)
+    keys = [key for key in differing(groups) if key.startswith(counted) and key not in ("data", "env.name")]
+    return [f"the tasks' runs differ in {', '.join(keys)}"] if keys else []
 
 
 def _leads(name: str, panels: Sequence[Panel]) -> Iterator[Line]:
@@ -131,7 +121,8 @@ def _leads(name: str, panels: Sequence[Panel]) -> Iterator[Line]:
             for group in panel.groups
             if _is_rival(group, own) and group.label not in panel.final
         )
-        caveats = [f"without {', '.join(absent)} (no finished seed)"] * bool(absent) + _unlike_across_tasks(ours)
+        caveats = [f"without {', '.join(absent)} (no finished seed)"] if absent else []
+        caveats += _unlike_across_tasks(ours)
         shared = [group.label for group in rivals[0] if all(group.label in (g.label for g in task) for task in rivals)]
         choices = {"minus the best TD-n": (rivals, True)}
         if len(tasks) > 1:
@@ -139,18 +130,17 @@ def _leads(name: str, panels: Sequence[Panel]) -> Iterator[Line]:
             choices = {"minus each task's best TD-n": (rivals, True), "minus the best single TD-n": (common, False)}
         for statistic, (candidates, by_task) in choices.items():
             if all(candidates):
-                scores = [[group.scores for group in task] for task in candidates]
-                means = [np.array([sample.mean() for sample in task]) for task in scores]
+                scores = [[group.sample for group in task] for task in candidates]
+                means = [np.array([sample.scores.mean() for sample in task]) for task in scores]
                 places = [task.argmax() for task in means] if by_task else [np.mean(means, axis=0).argmax()]
                 best = " / ".join(dict.fromkeys(task[at].label for task, at in zip(candidates, places, strict=False)))
-                estimate = statistics.lead([group.scores for group in ours], scores, by_task)
+                estimate = statistics.lead([group.sample for group in ours], scores, by_task)
                 yield _line(name, label, statistic, estimate, ours, [f"best: {best}", *caveats])
 
 
 def _is_rival(group: Group, ours: Group) -> bool:
     """A run that never began has no fingerprint of its data, and may still be a rival."""
-    differing = (key for key in _differing([group, ours]) if key in group.settings)
-    return group.agent == "td" and not any(key.startswith(TERMS) for key in differing)
+    return group.agent == "td" and not any(key.startswith(TERMS) for key in differing([group, ours]))
 
 
 def _problems(panel: Panel) -> Iterator[str]:
@@ -159,7 +149,7 @@ def _problems(panel: Panel) -> Iterator[str]:
         where, counted = f"{panel.task}, {group.label}", {run.directory.path for run in group.scored}
         for run in sorted(group.runs, key=lambda run: run.config.seed):
             if run.status != "finished":
-                yield f"{where}, seed {run.config.seed}: {run.status}" + f" ({run.detail})" * bool(run.detail)
+                yield f"{where}, seed {run.config.seed}: {run.status}" + (f" ({run.detail})" if run.detail else "")
             elif run.directory.path not in counted:
                 cause = "repeats a seed" if run.curve else "was never evaluated"
                 yield f"{where}, seed {run.config.seed}: {run.directory.path} {cause}, and is left out"

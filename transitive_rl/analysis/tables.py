@@ -86,7 +86,9 @@ def _sections(report: Report) -> Iterator[Section]:
     for task, grouped in itertools.groupby(report.lines, key=lambda line: line.task):
         lines = list(grouped)
         data = dict.fromkeys(line.data for line in [line for line in lines if line.estimate] or lines)
-        yield Section(f"{task}: {'; '.join(data)}", [_row(line) for line in lines])
+        yield Section(
+            f"{task}: {'; '.join(filter(None, [*data, report.panels[0].shared]))}", [_row(line) for line in lines]
+        )
 
 
 def _row(line: Line) -> tuple[str, str, str, str]:

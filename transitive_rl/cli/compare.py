@@ -21,11 +21,12 @@ def main(argv: Sequence[str] | None = None) -> None:
 
 def compare(folders: Sequence[Path], out: Path) -> None:
     from transitive_rl.analysis import figures, tables
-    from transitive_rl.analysis.grouping import group_runs
+    from transitive_rl.analysis.labels import group_runs
     from transitive_rl.analysis.report import build_report
     from transitive_rl.analysis.runs import find_runs
 
-    report = build_report(group_runs(find_runs(folders)))
+    unreadable: list[str] = []
+    report = build_report(group_runs(find_runs(folders, unreadable.append)), unreadable)
     tables.print_tables(report)
     for extension, render in {"md": tables.as_markdown, "tex": tables.as_latex, "csv": tables.as_csv}.items():
         write_text(out / f"results.{extension}", render(report))

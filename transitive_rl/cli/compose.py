@@ -4,6 +4,7 @@ import difflib
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from importlib import resources
 from typing import Any
 
@@ -16,10 +17,11 @@ from hydra.errors import HydraException, MissingConfigException, OverrideParseEx
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from transitive_rl.config import LOGISTICS, Config, EnvConfig, differences, flatten, validate
+from transitive_rl.config import Config, EnvConfig, Recipe, flatten, validate
 from transitive_rl.configs import resolvers  # noqa: F401  (registers them)
 from transitive_rl.envs.catalog import Task
 from transitive_rl.errors import UserError
+from transitive_rl.identity.settings import identity
 
 CONFIGS = "transitive_rl.configs"
 # For a dataset with no recipe of its own: the nearest one of its family.
@@ -30,51 +32,44 @@ NEAREST_RECIPE = {
     "antsoccer": "antsoccer-arena",
     "cube": "cube-double",
 }
+ADDITIVE_GROUPS = ("variant", "ablation")  # Naming one twice applies both choices.
 
 
 def load_config(overrides: Sequence[str] = ()) -> Config:
-    """The config that `train.py` would run with these arguments."""
-    return validate(Config, _compose([*implied_overrides(overrides), *overrides]))
+    """The config that `train.py` would run with these arguments. One that would have no effect is refused."""
+    config = compose_config(overrides)
+    for override, reason in idle_overrides(overrides, config).items():
+        raise UserError(f"{override}: {reason}; remove it")
+    return config
 
 
-def recipe_notes(overrides: Sequence[str], config: Config) -> list[str]:
-    """Which recipe the run follows, and where it departs from it."""
-    choices = choices_of([*implied_overrides(overrides), *overrides])
-    kept = [f"{key}={choices[key]}" for key in ("env", "agent") if key in choices]
-    recipe = validate(Config, _compose(kept + [o for o in overrides if o.lstrip("+").startswith("hydra.searchpath")]))
-    notes = []
-    if recipe.env.name != config.env.name:
-        notes.append(f"{config.env.name} takes the recipe of {recipe.env.name}.")
-    ignored = (*LOGISTICS, "seed", "eval", "data", "env.name", "agent.label", "agent.n")
-    if changed := differences(recipe, config, ignored):
-        listed = ", ".join(f"{key}={new} (recipe: {old})" for key, (old, new) in changed.items())
-        notes.append(f"Departs from the recipe: {listed}")
-    return notes
+def compose_config(overrides: Sequence[str]) -> Config:
+    """With the recipe of its dataset, agent and budget, from which labels tell how it departs."""
+    complete = _with_groups(overrides)
+    config, choices = validate(Config, _compose(complete)), choices_of(complete)
+    own = [f"{key}={choices[key]}" for key in ("agent", "budget") if key in choices]
+    own += [override for override in overrides if key_of(override) == "hydra.searchpath"]
+    return config.model_copy(update={"recipe": _recipe(f"env.name={config.env.name}", *own)})
 
 
-def implied_overrides(overrides: Sequence[str]) -> list[str]:
-    """Config groups that follow from the arguments, which a Hydra defaults list cannot see."""
-    choices = choices_of(overrides)
-    implied = {}
-    if "env.name" in choices:
-        task = validate(EnvConfig, {"name": choices["env.name"], "goals": "oracle"}, "env.").task
-        implied["env"] = recipe = choices.get("env", _recipe_for(task))
-        variants = ["giant"] * (task.layout == "giant" and "giant" not in recipe)
-        variants += ["stitch"] * (task.behaviour == "stitch")
-        if variants:
-            implied["variant"] = f"[{','.join(variants)}]"
-    if (implied | choices).get("env", "quickstart") == "quickstart":
-        implied["budget"] = "laptop"
-    return [f"{key}={value}" for key, value in implied.items() if key not in choices]
+def idle_overrides(overrides: Sequence[str], config: Config) -> dict[str, str]:
+    """Those of the overrides that made `config` which nothing reads, each with the reason."""
+    from transitive_rl.agents.algorithm import agent_class
+
+    unused, idle = agent_class(config).unused_settings(config), {}
+    for override, parsed in zip(overrides, parse_overrides(overrides), strict=True):
+        for key, value in flatten({parsed.key_or_group: parsed.value()}).items():
+            if reasons := [reason for part, reason in unused.items() if f"{key}.".startswith(f"{part}.")]:
+                idle[override] = reasons[0]
+            elif key == "ablation" and value not in ("none", None):
+                without = compose_config([other for other in overrides if other != override])
+                if identity(without, {"unused": unused}) == identity(config, {"unused": unused}):
+                    idle[override] = "this run does not have that addition"
+    return idle
 
 
 def parse_overrides(overrides: Sequence[str], loader: ConfigLoader | None = None) -> list[Override]:
-    try:
-        return OverridesParser.create(loader).parse_overrides(list(overrides))
-    except OverrideParseException as error:
-        raise UserError(
-            f"cannot read the argument {error.override}; write key=value, and quote odd characters: \"key='value'\""
-        ) from None
+    return [_parse(override, loader) for override in overrides] if loader else list(map(_parse_once, overrides))
 
 
 def choices_of(overrides: Sequence[str]) -> dict[str, str]:
@@ -84,9 +79,63 @@ def choices_of(overrides: Sequence[str]) -> dict[str, str]:
     return {override.key_or_group: str(override.value()) for override in parsed if not override.is_delete()}
 
 
+def key_of(override: str) -> str:
+    return override.partition("=")[0].lstrip("+")
+
+
+@cache
+def _parse_once(override: str) -> Override:
+    return _parse(override, None)
+
+
+def _parse(override: str, loader: ConfigLoader | None) -> Override:
+    try:
+        return OverridesParser.create(loader).parse_overrides([override])[0]
+    except OverrideParseException:
+        raise UserError(
+            f"cannot read the argument {override}; write key=value, and quote odd characters: \"key='value'\""
+        ) from None
+
+
+@cache
+def _recipe(*overrides: str) -> Recipe:
+    complete = _with_groups(overrides)
+    settings, choices = identity(validate(Config, _compose(complete)), {}), choices_of(complete)
+    return Recipe(env=choices["env"], budget=choices["budget"], settings=settings)
+
+
+def _with_groups(overrides: Sequence[str]) -> list[str]:
+    """The overrides, and the config groups that follow from them, which a Hydra defaults list cannot see."""
+    choices = choices_of(overrides)
+    lists: dict[str, list[Any]] = {group: [] for group in ADDITIVE_GROUPS}
+    env = choices.get("env", "quickstart")
+    if "env.name" in choices:
+        task = validate(EnvConfig, {"name": choices["env.name"], "goals": "oracle"}, "env.").task
+        env = choices.get("env", _recipe_for(task))
+        if task.layout == "giant" and "giant" not in env:
+            lists["variant"].append("giant")
+        if _is_shipped("variant", task.behaviour):
+            lists["variant"].append(task.behaviour)
+    budget = choices.get("budget", "laptop" if env == "quickstart" else "paper")
+    implied = {"env": env, "budget": budget}
+    if _is_shipped("retune", retune := f"{budget}-{env.replace('quickstart', 'pointmaze').partition('-')[0]}"):
+        implied["retune"] = retune
+    for override in parse_overrides(overrides):
+        if override.key_or_group in lists and (chosen := override.value()):
+            lists[override.key_or_group] += chosen if isinstance(chosen, list) else [chosen]
+    return [
+        *(f"{group}={choice}" for group, choice in implied.items() if group not in choices),
+        *(f"{group}=[{','.join(map(str, dict.fromkeys(chosen)))}]" for group, chosen in lists.items() if chosen),
+        *(override for override in overrides if key_of(override) not in lists),
+    ]
+
+
+def _is_shipped(group: str, choice: str) -> bool:
+    return resources.files(CONFIGS).joinpath(group, f"{choice}.yaml").is_file()
+
+
 def _recipe_for(task: Task) -> str:
-    has_own = resources.files(CONFIGS).joinpath("env", f"{task.environment}.yaml").is_file()
-    return task.environment if has_own else NEAREST_RECIPE[task.family]
+    return task.environment if _is_shipped("env", task.environment) else NEAREST_RECIPE[task.family]
 
 
 @contextmanager

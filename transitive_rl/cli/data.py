@@ -16,8 +16,8 @@ from transitive_rl.config import user_path
 from transitive_rl.console import progress_bar, results
 from transitive_rl.datasets.collection import Collection, open_collection
 from transitive_rl.datasets.download import Downloader
-from transitive_rl.datasets.fit import check_content, check_shape, tasks_of_shape
-from transitive_rl.datasets.generate import Plan, generate
+from transitive_rl.datasets.fit import check_continuity, check_shape, check_task, tasks_of_shape
+from transitive_rl.datasets.generate import Plan, check_size, generate
 from transitive_rl.datasets.protocols import protocol
 from transitive_rl.datasets.shards import Shard, Trajectories, refuse_if_too_large
 from transitive_rl.envs.catalog import Task, find_task
@@ -48,6 +48,7 @@ def _generate(arguments: argparse.Namespace) -> None:
         raise UserError(f"--walker: {task.dataset} is made by a script, not by a walker; remove it")
     walker = load_walker(task.walker_body, arguments.walker) if task.walker_body else None
     plan = Plan(task, arguments.out, arguments.seed, episodes, shard_episodes, walker)
+    check_size(plan)
     if arguments.shards and arguments.shards.stop > plan.shard_count:
         raise UserError(f"--shards: {episodes:,} episodes make only the shards 0-{plan.shard_count - 1}")
     generate(plan, arguments.shards, arguments.workers)
@@ -78,7 +79,13 @@ def _check(arguments: argparse.Namespace) -> None:
                 refuse_if_too_large(shard)
                 trajectories = shard.load()
                 fitting = {name: task for name, task in fitting.items() if _fits(shard, trajectories, task)}
-                lengths += [trajectories.lengths] * (shard is not collection.validation)
+                if shard is not collection.validation:
+                    lengths.append(trajectories.lengths)
+                # Mazes can share their walls, so one task that the steps fit is enough.
+                if fitting:
+                    check_continuity(
+                        shard, trajectories, max(fitting.values(), key=lambda task: task.layout == "teleport")
+                    )
             except UserError as fault:
                 faults.append(str(fault))
     if not faults and not fitting:
@@ -93,7 +100,7 @@ def _check(arguments: argparse.Namespace) -> None:
 def _fits(shard: Shard, trajectories: Trajectories, task: Task) -> bool:
     with contextlib.suppress(UserError):
         check_shape(shard, task)
-        check_content(shard, trajectories, task)
+        check_task(shard, trajectories, task)
         return True
     return False
 

@@ -1,6 +1,8 @@
 """`evaluate.py` and `trl-evaluate`."""
 
 import argparse
+import contextlib
+import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -8,7 +10,7 @@ from typing import Any
 from pydantic import Field, PositiveInt
 
 from transitive_rl.atomic import write_json
-from transitive_rl.cli.compile_cache import keep_compiled_programs
+from transitive_rl.cli.jax_setup import keep_compiled_programs, start_only
 from transitive_rl.cli.terminal import plain_errors, print_success
 from transitive_rl.config import Device, EvalConfig, Settings, UserPath, validate
 from transitive_rl.console import results
@@ -17,6 +19,7 @@ from transitive_rl.envs.maze import read_maze
 from transitive_rl.errors import UserError
 from transitive_rl.evaluation.picture import draw_rollouts
 from transitive_rl.evaluation.video import film_episodes
+from transitive_rl.identity.code import current_code
 from transitive_rl.training.provenance import provenance
 from transitive_rl.training.run_directory import RunDirectory, with_planner
 
@@ -51,12 +54,13 @@ def main(argv: Sequence[str] | None = None) -> None:
     with plain_errors():
         if "run" not in values:
             raise UserError("say which run to evaluate: run=DIR")
+        if trained := [key for key in values if key.startswith(("agent", "policy", "network", "train", "env", "seed"))]:
+            raise UserError(f"{trained[0]} is fixed by the run's training; only the keys in --help can be given here")
         request = validate(Request, {key: value for key, value in values.items() if not key.startswith("eval.")})
         run = RunDirectory(Path(request.run))
-        run.read_summary()
-        trained = run.read_config().eval
-        defaults = trained.model_dump() | {
-            "episodes": trained.episodes or EPISODES_IF_NONE,
+        config = run.read_config()
+        defaults = config.eval.model_dump() | {
+            "episodes": config.eval.episodes or EPISODES_IF_NONE,
             "videos": 0,
             "workers": None,
         }
@@ -64,9 +68,23 @@ def main(argv: Sequence[str] | None = None) -> None:
         settings = validate(EvalConfig, defaults | typed, "eval.")
         if settings.episodes == 0:
             raise UserError("eval.episodes=0 leaves nothing to evaluate; give 1 or more")
-        if request.out and Path(request.out).is_dir():
-            raise UserError(f"out={request.out} is a folder; name a .json file")
+        if request.data_path and settings.planner == "none":
+            raise UserError("data.path: only eval.planner=graph reads the data; remove it")
+        if request.out:
+            _check_out(Path(request.out))
+        start_only(request.device)
         _evaluate(request, run, settings)
+
+
+def _check_out(out: Path) -> None:
+    """Only an earlier file of this command may be replaced."""
+    if out.is_dir():
+        raise UserError(f"out={out} is a folder; name a .json file")
+    if out.exists():
+        with contextlib.suppress(ValueError, TypeError):
+            if {"run", "episodes"} <= {*json.loads(out.read_bytes())}:
+                return
+        raise UserError(f"out={out} exists and is not from trl-evaluate; name another file")
 
 
 def _evaluate(request: Request, run: RunDirectory, settings: EvalConfig) -> None:
@@ -78,7 +96,8 @@ def _evaluate(request: Request, run: RunDirectory, settings: EvalConfig) -> None
     device = devices_of_kind(request.device, "device")[0]
     with jax.default_device(device):
         stored = load_agent(run.path, request.step)
-        default = run.path / "evaluations" / f"step{stored.step}-seed{settings.seed}-episodes{settings.episodes}.json"
+        seed = stored.episode_seed(settings)
+        default = run.evaluations / f"step{stored.step}-seed{seed}-episodes{settings.episodes}.json"
         out = Path(request.out or (with_planner(default) if settings.planner == "graph" else default))
         out.parent.mkdir(parents=True, exist_ok=True)  # An unwritable place shows now, not after the episodes.
         evaluation = stored.evaluate(settings, request.data_path)
@@ -86,10 +105,11 @@ def _evaluate(request: Request, run: RunDirectory, settings: EvalConfig) -> None
     context: dict[str, Any] = {
         "run": str(run.path),
         "step": stored.step,
-        "eval_seed": settings.seed,
+        "eval_seed": seed,
         "device": device.device_kind,
     }
-    context |= {"dataset": run.read_summary()["dataset"], "goals": config.env.goals, **provenance()}
+    context |= {"dataset": run.read_summary()["dataset"], "goals": config.env.goals, "code": current_code(config)}
+    context |= provenance(config.agent.implementation)
     write_json(out, evaluation.record(**context))
     print_success(evaluation.metrics, settings.episodes, evaluation.planned)
     results.print(f"Data: {data_label(context['dataset'])}")
@@ -97,6 +117,6 @@ def _evaluate(request: Request, run: RunDirectory, settings: EvalConfig) -> None
         picture = out.with_name(f"{out.stem}-rollouts.png")
         draw_rollouts(evaluation, read_maze(task), run.title(stored.step), picture)
         results.print(f"Picture: {picture}")
-    if videos := film_episodes(evaluation, task, settings.seed, settings.videos, out.with_name(f"{out.stem}-videos")):
+    if videos := film_episodes(evaluation, task, seed, settings.videos, out.with_name(f"{out.stem}-videos")):
         results.print(f"Videos: {videos[0].parent}")
     results.print(f"Results: {out}")

@@ -1,16 +1,33 @@
 """From the arguments of `train.py -m` to a list of distinct, checked jobs."""
 
 import itertools
+import json
+import math
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from hydra import compose
 from hydra.core.global_hydra import GlobalHydra
 
-from transitive_rl.cli.compose import choices_of, hydra_errors, load_config, own_hydra, parse_overrides, recipe_notes
+from transitive_rl.cli.compose import (
+    ADDITIVE_GROUPS,
+    choices_of,
+    compose_config,
+    hydra_errors,
+    idle_overrides,
+    key_of,
+    own_hydra,
+    parse_overrides,
+)
 from transitive_rl.config import Config
+from transitive_rl.console import progress_bar
 from transitive_rl.errors import UserError
+from transitive_rl.identity.settings import identity
 from transitive_rl.sweeps.job import Job
+
+MOST_COMBINATIONS = 5000
+Combination = tuple[str, ...]  # One override from each axis.
 
 
 def launch_overrides(overrides: Sequence[str]) -> list[str]:
@@ -18,71 +35,113 @@ def launch_overrides(overrides: Sequence[str]) -> list[str]:
     chosen = [o for o in overrides if o.lstrip("+~").startswith(("hydra.", "hydra/", "launcher=", "experiment="))]
     if swept := [override.input_line for override in parse_overrides(chosen) if override.is_sweep_override()]:
         raise UserError(f"{swept[0]}: this applies to the whole sweep; give one value")
+    if len(presets := {override for override in chosen if key_of(override) == "experiment"}) > 1:
+        raise UserError(f"{' and '.join(sorted(presets))}: a sweep has one preset; type the other's keys instead")
     return chosen
 
 
 def expand(overrides: Sequence[str]) -> list[Job]:
-    """Every combination of the swept values. A key that only some of the agents have does not repeat the others."""
-    combinations = _combinations(overrides)
-    varying = [len(set(column)) > 1 for column in zip(*combinations, strict=True)]
-    agent_keys = _agent_keys(combinations)
-    # `experiment=td_n agent=trl,mc` leaves the preset's n with no agent to apply to. A typed n would be a mistake.
-    optional = set().union(*agent_keys.values(), {"agent.n"} - set(map(_key, overrides)))
-    jobs: dict[Path, Job] = {}
-    seen, notes = set(), {}
-    for combination in combinations:
-        foreign = optional - agent_keys[_agent_of(combination)]
-        kept = {o: varies for o, varies in zip(combination, varying, strict=True) if _key(o) not in foreign}
-        if tuple(kept) in seen:
-            continue
-        seen.add(tuple(kept))
-        name = " ".join(override for override, varies in kept.items() if varies) or "the only run"
-        try:
-            config = load_config(list(kept))
-        except UserError as error:
-            raise UserError(f"{name}: {error}" if any(varying) else str(error)) from None
-        if (unseeded := tuple(override for override in kept if _key(override) != "seed")) not in notes:
-            notes[unseeded] = tuple(recipe_notes(unseeded, config))
-        job = Job.of(config, name, notes[unseeded])
-        first = jobs.setdefault(job.run.path, job)
-        if first.config != config:
-            remedy = (
-                "use sweep_dir= and not run_dir=" if config.run_dir else "they are one experiment, so give one value"
-            )
-            raise UserError(f"[{first.name}] and [{name}] would share {job.run.path}; {remedy}")
+    """Every combination of the swept values, once. A key that only some of the runs read does not repeat the others."""
+    axes, optional = _axes(overrides)
+    combinations = list(itertools.product(*axes))
+    swept = {override for axis in axes if len(axis) > 1 for override in axis}
+    foreign = _foreign_keys(combinations, optional)
+    jobs: dict[str, Job] = {}
+    job_of: dict[Combination, str] = {}
+    reasons: dict[str, str] = {}
+    used: set[str] = set()
+    made: dict[Combination, str] = {}
+    with progress_bar() as progress:
+        for combination in progress.track(combinations, description="Checking"):
+            kept = tuple(o for o in combination if key_of(o) not in foreign[_agent_of(combination)])
+            if kept not in made:
+                config, idle = _compose_job(kept, swept)
+                read = [override for override in kept if override not in idle]
+                reasons |= idle
+                used.update(read)
+                made[kept] = run_key(config)
+                name = " ".join(override for override in read if override in swept) or "the only run"
+                jobs.setdefault(made[kept], Job.of(config, name))
+            job_of[combination] = made[kept]
+    for place, axis in enumerate(axes):
+        if key_of(axis[0]) not in optional:
+            _check_axis(axis, place, job_of, {o: why for o, why in reasons.items() if o in axis and o not in used})
+    _check_directories(list(jobs.values()))
     return list(jobs.values())
 
 
-def _combinations(overrides: Sequence[str]) -> list[tuple[str, ...]]:
+def run_key(config: Config, dataset: dict[str, Any] | None = None) -> str:
+    """The same for configs that would train identical runs. Until the `dataset` is known, it counts by its place."""
+    from transitive_rl.agents.algorithm import agent_class
+
+    found = identity(config, {"unused": agent_class(config).unused_settings(config), "dataset": dataset})
+    place = None if dataset else config.data.path or config.data.source
+    return json.dumps([config.seed, place, found | {"eval.seed": config.eval.episodes and config.episode_seed}])
+
+
+def _compose_job(overrides: Combination, swept: set[str]) -> tuple[Config, dict[str, str]]:
+    """The config without the overrides that it would not read, and those."""
+    try:
+        config = compose_config(overrides)
+        idle = idle_overrides(overrides, config)
+        return compose_config([o for o in overrides if o not in idle]) if idle else config, idle
+    except UserError as error:
+        name = " ".join(override for override in overrides if override in swept)
+        raise UserError(f"{name}: {error}" if name else str(error)) from None
+
+
+def _check_axis(axis: list[str], place: int, job_of: dict[Combination, str], unread: dict[str, str]) -> None:
+    for override, reason in unread.items():
+        raise UserError(f"{override}: no run of this sweep reads it ({reason}); remove it")
+    at_first_value = {job for combination, job in job_of.items() if combination[place] == axis[0]}
+    if len(axis) > 1 and at_first_value == set(job_of.values()):
+        raise UserError(f"{axis[0]} and {axis[1]} are one experiment, so give one value")
+
+
+def _check_directories(jobs: Sequence[Job]) -> None:
+    owners: dict[Path, Job] = {}
+    for job in jobs:
+        if (first := owners.setdefault(job.run.path, job)) is not job:
+            raise UserError(f"[{first.name}] and [{job.name}] would share {job.run.path}; use sweep_dir=, not run_dir=")
+
+
+def _axes(overrides: Sequence[str]) -> tuple[list[list[str]], set[str]]:
+    """The values of each argument, seeds first; and the preset's keys that may be left with no run to apply to."""
     with hydra_errors(), own_hydra():
         preset = compose("train", launch_overrides(overrides), return_hydra_config=True).hydra.sweeper.params or {}
-        lines = [*(f"{key}={values}" for key, values in preset.items()), *overrides]
-        # A typed key replaces the preset's.
-        parsed = {o.get_key_element(): o for o in parse_overrides(lines, GlobalHydra.instance().config_loader())}
-        axes = {
-            key: [f"{key}={value}" for value in override.sweep_string_iterator()]
-            if override.is_sweep_override()
-            else [str(override.input_line)]
-            for key, override in parsed.items()
-        }
-    if empty := [key for key, values in axes.items() if not values]:
-        raise UserError(f"{parsed[empty[0]].input_line} has no values; give at least one")
+        typed = set(map(key_of, overrides))
+        if typed & {"env", "env.name"}:  # Either one chooses the task.
+            typed |= {"env", "env.name"}
+        lines = [*(f"{key}={values}" for key, values in preset.items() if key not in typed), *overrides]
+        axes = {}
+        for override in parse_overrides(lines, GlobalHydra.instance().config_loader()):
+            key, line = override.get_key_element(), str(override.input_line)
+            values = [line]
+            if override.is_sweep_override():
+                values = [
+                    f"{key}={v}" for v in itertools.islice(override.sweep_string_iterator(), MOST_COMBINATIONS + 1)
+                ]
+            if not values:
+                raise UserError(f"{line} has no values; give at least one")
+            axes[line if key in ADDITIVE_GROUPS else key] = list(dict.fromkeys(values))
+    if math.prod(map(len, axes.values())) > MOST_COMBINATIONS:
+        raise UserError(f"this sweep has over {MOST_COMBINATIONS:,} combinations, which is the limit; split it")
+    # `experiment=td_n agent=trl,mc` leaves the preset's n with no agent to apply to. A typed n would be a mistake.
+    optional = set(preset) - typed if "agent" in preset else set()
     # Seeds change slowest, so that a sweep in progress already shows every method.
-    return list(itertools.product(*(axes[key] for key in sorted(axes, key=lambda key: key != "seed"))))
+    return [axes[key] for key in sorted(axes, key=lambda key: key != "seed")], optional
 
 
-def _agent_keys(combinations: Sequence[Sequence[str]]) -> dict[str, set[str]]:
-    """The keys that each agent of the sweep adds."""
-    shared = [override for override in launch_overrides(combinations[0]) if _key(override) == "hydra.searchpath"]
-    configs: dict[str, Config] = {
-        agent: load_config([*shared, f"agent={agent}"]) for agent in set(map(_agent_of, combinations))
+def _foreign_keys(combinations: Sequence[Combination], optional: set[str]) -> dict[str, set[str]]:
+    """For each agent of the sweep, the keys that it lacks and that belong to another."""
+    shared = [override for override in combinations[0] if key_of(override) == "hydra.searchpath"]
+    own = {
+        agent: {f"agent.{key}" for key in compose_config([*shared, f"agent={agent}"]).agent.model_extra or {}}
+        for agent in set(map(_agent_of, combinations))
     }
-    return {agent: {f"agent.{key}" for key in config.agent.model_extra or {}} for agent, config in configs.items()}
+    anyones = set().union(*own.values(), optional & {"agent.n"})
+    return {agent: anyones - keys for agent, keys in own.items()}
 
 
-def _agent_of(combination: Sequence[str]) -> str:
-    return choices_of([override for override in combination if _key(override) == "agent"]).get("agent", "trl")
-
-
-def _key(override: str) -> str:
-    return override.partition("=")[0].lstrip("+")
+def _agent_of(combination: Combination) -> str:
+    return choices_of([override for override in combination if key_of(override) == "agent"]).get("agent", "trl")

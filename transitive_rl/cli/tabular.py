@@ -6,7 +6,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from rich import box
 from rich.table import Table
 
@@ -47,15 +46,13 @@ def _own_experiment(name: str, policy: Any, **settings: Any) -> Callable[..., An
     import gymnasium
 
     from transitive_rl.tabular.experiments import own_environment
+    from transitive_rl.tabular.policy_file import read_policy
 
     try:
         env = gymnasium.make(name)
     except (gymnasium.error.Error, ImportError) as error:
         raise UserError(f"--env {name}: {error}") from None
-    try:
-        table = np.loadtxt(policy, delimiter=",", encoding="utf-8-sig") if policy else None
-    except ValueError as error:
-        raise UserError(f"{policy} must hold only numbers, with commas between them and no header: {error}") from None
+    table = read_policy(policy) if policy else None
     return partial(own_environment, env=env, policy=table, **settings)
 
 

@@ -10,7 +10,7 @@ from rich import box
 from rich.table import Table
 
 from transitive_rl.console import notices, results
-from transitive_rl.errors import Interrupted, UserError
+from transitive_rl.errors import Interrupted, plain_message
 from transitive_rl.evaluation.evaluator import TASK_IDS, section
 
 
@@ -18,10 +18,10 @@ from transitive_rl.evaluation.evaluator import TASK_IDS, section
 def plain_errors() -> Iterator[None]:
     try:
         yield
-    except (UserError, OSError) as error:
-        if os.environ.get("HYDRA_FULL_ERROR"):
+    except Exception as error:
+        if (message := plain_message(error)) is None or os.environ.get("HYDRA_FULL_ERROR"):
             raise
-        notices.print(f"error: {error}", style="red")
+        notices.print(f"error: {message}", style="red")
         sys.exit(1)
     except Interrupted as interruption:
         sys.exit(128 + interruption.signal_number)

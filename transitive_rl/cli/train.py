@@ -7,8 +7,8 @@ from importlib import resources
 
 import yaml
 
-from transitive_rl.cli.compile_cache import keep_compiled_programs
-from transitive_rl.cli.compose import CONFIGS, choices_of, load_config, recipe_notes
+from transitive_rl.cli.compose import CONFIGS, choices_of, load_config
+from transitive_rl.cli.jax_setup import keep_compiled_programs, start_only
 from transitive_rl.cli.terminal import plain_errors, print_success
 from transitive_rl.config import user_path
 from transitive_rl.console import results
@@ -49,7 +49,8 @@ def main(argv: Sequence[str] | None = None) -> None:
 
 def train_one(overrides: Sequence[str]) -> None:
     config = load_config(overrides)
-    run = train(config, recipe_notes(overrides, config))
+    start_only(config.train.device)
+    run = train(config)
     if config.eval.episodes:
         print_success(run.read_rows()[-1], config.eval.episodes)
         if config.eval.planner == "graph":

@@ -1,11 +1,11 @@
-# Later wins: this file, env, variant, agent, budget, retune, experiment, ablation, the command line. docs/configuration.md explains each key.
+# Later wins: this file, env, variant, retune, agent, budget, experiment, ablation, the command line. docs/configuration.md explains each key.
 defaults:
   - _self_
   - env: quickstart
   - variant: null
+  - retune: null # What a budget changes in a family's recipe. An agent's own published settings come after it.
   - agent: trl
   - budget: paper
-  - optional retune: ${budget}-${env}
   - experiment: null
   - ablation: null
   - launcher: null
@@ -55,6 +55,7 @@ network:
   width: 512
   standardize: false
   goal_gaps: false
+  goal_direction: false
 
 train:
   steps: 1_000_000
@@ -72,7 +73,7 @@ eval:
   episodes: 15
   every: null
   times: 10
-  seed: 0
+  seed: null
   parallel: null
   workers: null
   videos: 0

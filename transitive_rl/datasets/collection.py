@@ -108,4 +108,4 @@ def _is_stray(file: Path, numbered: bool) -> bool:
         if stream.read(2) != b"PK" and not numbered:
             return True
     with open_archive(file) as archive:
-        return not any(key in archive.members for key in KEYS)
+        return not any(key in archive.members for key in (*KEYS, "terminals"))

@@ -1,4 +1,4 @@
-"""Does this data belong to that task?"""
+"""Could that task have produced this data?"""
 
 import numpy as np
 
@@ -9,6 +9,10 @@ from transitive_rl.errors import UserError
 
 # A maze's own data never enters a wall. Data from another maze does so in a quarter of its rows or more.
 MOST_ROWS_IN_WALLS = 0.12
+# In one step no body moves this far: in metres, and for the arm's hand, in the observation's tenths of a metre.
+LONGEST_STEP = {"pointmaze": 1.0, "humanoidmaze": 0.5, "antmaze": 1.5, "antsoccer": 1.5}
+LONGEST_HAND_STEP, HAND_COLUMNS = 1.5, slice(12, 15)
+PORTAL_REACH = 1.5  # A teleporter takes a body that comes this near.
 REMEDY = "choose the matching env= or data.path="
 
 
@@ -25,6 +29,32 @@ def check_shape(shard: Shard, task: Task) -> None:
 
 
 def check_content(shard: Shard, trajectories: Trajectories, task: Task) -> None:
+    check_task(shard, trajectories, task)
+    check_continuity(shard, trajectories, task)
+
+
+def check_continuity(shard: Shard, trajectories: Trajectories, task: Task) -> None:
+    """Episodes that are joined by a missing mark would be learned as shortcuts."""
+    places = trajectories.states[: shard.rows, slice(2) if task.has_maze else HAND_COLUMNS]
+    limit, moves = LONGEST_STEP.get(task.family, LONGEST_HAND_STEP), np.diff(places, axis=0)
+    lengths = np.sqrt(np.einsum("ij,ij->i", moves, moves))
+    jumps = np.flatnonzero((lengths > limit) & (trajectories.remaining[: shard.rows - 1] > 0))
+    if task.layout == "teleport":
+        maze = read_maze(task)
+        entered = _is_near(places[jumps], maze.entrances, PORTAL_REACH + limit)
+        jumps = jumps[~(entered & _is_near(places[jumps + 1], maze.exits, limit))]
+    if len(jumps):
+        raise UserError(
+            f"{shard.path}: the state jumps between row {jumps[0]} and row {jumps[0] + 1}, farther than one step of "
+            f"{task.environment} goes, and no end is marked; set `terminals` to 1 in the last row of each trajectory"
+        )
+
+
+def _is_near(places: np.ndarray, points: np.ndarray, reach: float) -> np.ndarray:
+    return (np.linalg.norm(places[:, None] - points, axis=2) <= reach).any(axis=1)
+
+
+def check_task(shard: Shard, trajectories: Trajectories, task: Task) -> None:
     """Tell apart the tasks that have the same shapes: mazes of one walker, and puzzle-3x3 from cube-quadruple."""
     states = trajectories.states[: shard.rows : max(1, shard.rows // 10_000)]
     if task.has_maze:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import psutil
 from filelock import FileLock
 
 from transitive_rl.atomic import atomic_writer
@@ -29,6 +30,7 @@ from transitive_rl.walkers.collector import LeggedCollector
 from transitive_rl.walkers.files import Walker
 
 FORMAT = 1
+MOST_SHARDS = 10_000
 TRAINING, VALIDATION = range(2)
 
 
@@ -68,6 +70,15 @@ class Plan:
             "episodes": [episodes.start, episodes.stop],
             **({"walker": self.walker.name} if self.walker else {}),
         }
+
+
+def check_size(plan: Plan) -> None:
+    if plan.shard_count > MOST_SHARDS:
+        raise UserError(f"that makes {plan.shard_count:,} shards, and the limit is {MOST_SHARDS:,}; ask for fewer")
+    task, rows = plan.task, min(plan.episodes, plan.shard_episodes) * protocol(plan.task).rows
+    # Beside the states, a file has qpos and qvel, which are about as wide.
+    if (needed := rows * 4 * (2 * task.state_size + task.action_size)) > psutil.virtual_memory().available:
+        raise UserError(f"one shard would need {needed / 1e9:,.0f} GB of memory; lower --shard-episodes")
 
 
 def generate(plan: Plan, shards: Iterable[int] | None = None, workers: int | None = None) -> None:

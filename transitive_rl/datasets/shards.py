@@ -8,11 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import psutil
 
+from transitive_rl.datasets.ends import end_keys, ends_checksum, read_ends
 from transitive_rl.datasets.npz import Archive, open_archive
 from transitive_rl.errors import UserError
 
-KEYS = ("observations", "actions", "terminals")
+KEYS = ("observations", "actions")
 ACTION_LIMIT = 1 - 1e-5
+ACTION_OVERSHOOT = 0.01  # Past ±1, this much may be rounding.
 
 
 class Trajectories(NamedTuple):
@@ -47,16 +49,28 @@ class Shard:
         states = _aligned_zeros(capacity, self.state_size)
         actions = np.zeros((capacity, self.action_size), np.float32)
         with open_archive(self.path) as archive:
-            if _checksums(archive) != self.checksums:
+            if _checksums(archive, self.rows) != self.checksums:
                 raise UserError(f"{self.path}: changed while it was in use; put the original back")
-            ends = _read_ends(archive, self.rows)
+            ends = read_ends(archive, self.rows)
             archive.read_into("observations", states[: self.rows])
             archive.read_into("actions", actions[: self.rows])
-        np.clip(actions, -ACTION_LIMIT, ACTION_LIMIT, out=actions)
         trajectories = index_trajectories(states, actions, ends)
+        self._check_actions(trajectories)
+        np.clip(actions, -ACTION_LIMIT, ACTION_LIMIT, out=actions)
         if not trajectories.start_count:
             raise UserError(f"{self.path}: has no transition; `terminals` must mark only each trajectory's last row")
         return trajectories
+
+    def _check_actions(self, trajectories: Trajectories) -> None:
+        actions, limit = trajectories.actions, 1 + ACTION_OVERSHOOT
+        if max(actions.max(), -actions.min()) <= limit:
+            return
+        sizes = np.abs(actions).max(axis=1) * (trajectories.remaining > 0)  # A last row's action is not used.
+        if len(wide := np.flatnonzero(sizes > limit)):
+            raise UserError(
+                f"{self.path}: `actions` reaches {sizes[wide[0]]:.3g} in row {wide[0]}, and the task's range is ±1; "
+                "scale or clip the actions as the simulator that played them did"
+            )
 
 
 def index_trajectories(states: np.ndarray, actions: np.ndarray, ends: np.ndarray) -> Trajectories:
@@ -85,17 +99,19 @@ def refuse_if_too_large(largest: Shard, copies: int = 1, available: int | None =
 def inspect_shard(path: Path) -> Shard:
     """Check a file's headers, in about a millisecond."""
     with open_archive(path) as archive:
-        if missing := [key for key in KEYS if key not in archive.members]:
-            raise UserError(f"{path}: has no `{missing[0]}`; a dataset needs the arrays {', '.join(KEYS)}")
-        states, actions, terminals = shapes = [archive.header(key).shape for key in KEYS]
-        described = ", ".join(f"{key} {shape}" for key, shape in zip(KEYS, shapes, strict=True))
-        if len(states) != 2 or len(actions) != 2 or not terminals or terminals[1:] not in [(), (1,)]:
+        marks = end_keys(archive)
+        if missing := [key for key in KEYS if key not in archive.members] + ([] if marks else ["terminals"]):
+            raise UserError(f"{path}: has no `{missing[0]}`; a dataset needs {', '.join(KEYS)} and terminals")
+        shapes = {key: archive.header(key).shape for key in (*KEYS, *marks)}
+        states, actions, *flags = shapes.values()
+        described = ", ".join(f"{key} {shape}" for key, shape in shapes.items())
+        if len(states) != 2 or len(actions) != 2 or any(not flag or flag[1:] not in [(), (1,)] for flag in flags):
             raise UserError(f"{path}: has shapes {described}; they must be (rows, state), (rows, action) and (rows,)")
-        if not states[0] == actions[0] == terminals[0]:
+        if len({shape[0] for shape in shapes.values()}) > 1:
             raise UserError(f"{path}: its arrays have unequal lengths: {described}; each needs one entry a row")
         if states[0] < 2 or 0 in states + actions:
             raise UserError(f"{path}: has no transition: {described}")
-        return Shard(path, states[0], states[1], actions[1], _checksums(archive), _read_stamp(archive))
+        return Shard(path, states[0], states[1], actions[1], _checksums(archive, states[0]), _read_stamp(archive))
 
 
 def _aligned_zeros(rows: int, columns: int) -> np.ndarray:
@@ -104,24 +120,9 @@ def _aligned_zeros(rows: int, columns: int) -> np.ndarray:
     return padded[-padded.ctypes.data % 64 // 4 :][: rows * columns].reshape(rows, columns)
 
 
-def _checksums(archive: Archive) -> tuple[int, ...]:
-    return tuple(archive.members[key].CRC for key in KEYS if key in archive.members)
+def _checksums(archive: Archive, rows: int) -> tuple[int, ...]:
+    return *(archive.members[key].CRC for key in KEYS), ends_checksum(archive, rows)
 
 
 def _read_stamp(archive: Archive) -> dict[str, Any] | None:
     return json.loads(archive.comment) if archive.comment.startswith(b'{"generator": "transitive-rl"') else None
-
-
-def _read_ends(archive: Archive, rows: int) -> np.ndarray:
-    flags = np.empty(rows, np.float32)
-    archive.read_into("terminals", flags)
-    ends = flags == 1
-    if len(others := np.flatnonzero(~ends & (flags != 0))):
-        raise UserError(f"{archive.path}: `terminals` is {flags[others[0]]:g} in row {others[0]}; it must be 0 or 1")
-    # What `ogbench.load_dataset(compact_dataset=True)` returns marks the last two rows; its `valids` has the true ends.
-    if "valids" in archive.members and archive.header("valids").shape == (rows,):
-        archive.read_into("valids", flags)
-        true_ends = flags == 0
-        if np.array_equal(ends, true_ends | np.append(true_ends[1:], True)):
-            return true_ends
-    return ends

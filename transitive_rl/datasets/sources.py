@@ -52,7 +52,7 @@ def _locate(config: DataConfig, task: Task) -> Path:
 
 
 def _generated(task: Task) -> Path:
-    """Never in OGBench's cache, where it would pass for the official file. Each MuJoCo and walker has its own folder."""
+    """Not in OGBench's cache, where it would pass for the official file. Each MuJoCo and walker has its own folder."""
     method = protocol(task)
     walker = load_walker(task.walker_body) if task.walker_body else None
     maker = f"mujoco-{version('mujoco')}" + (f"-{walker.name}" if walker else "")

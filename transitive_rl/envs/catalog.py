@@ -66,8 +66,8 @@ TASKS = {task.dataset: task for task in _all_tasks()}
 
 
 def find_task(name: str) -> Task:
-    """Look up a dataset by name. The `-v0` is optional."""
-    dataset = name.removesuffix("-v0") + "-v0"
+    """Look up a dataset by name. The `-v0` is optional, and so is OGBench's `-oraclerep`."""
+    dataset = name.removesuffix("-v0").removesuffix("-oraclerep") + "-v0"
     if dataset not in TASKS:
         nearest = difflib.get_close_matches(dataset, TASKS, n=1, cutoff=0)[0]
         raise ValueError(f"not a state-based, goal-conditioned OGBench dataset; did you mean {nearest}?")

@@ -1,6 +1,6 @@
 """The floor plan of a maze."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 
 import numpy as np
@@ -16,6 +16,8 @@ class Maze:
     corner: float  # x and y of the outer corner of cell (0, 0)
     cell_size: float
     first_goal: tuple[float, float]  # The goal of task 1.
+    entrances: np.ndarray = field(default_factory=lambda: np.empty((0, 2)))  # The xy of each teleporter's.
+    exits: np.ndarray = field(default_factory=lambda: np.empty((0, 2)))
 
     @property
     def extent(self) -> tuple[float, float, float, float]:
@@ -38,7 +40,9 @@ class _Surveyor(Simulator):
     def maze(self, _: None) -> Maze:
         first, second = self.env.ij_to_xy((0, 0))[0], self.env.ij_to_xy((0, 1))[0]
         goal = self.env.task_infos[0]["goal_xy"]
-        return Maze(self.env.maze_map == 1, first - (second - first) / 2, second - first, goal)
+        teleports = self.env._teleport_info
+        portals = [np.array(teleports[f"teleport_{way}_xys"]) for way in ("in", "out")] if teleports else []
+        return Maze(self.env.maze_map == 1, first - (second - first) / 2, second - first, goal, *portals)
 
 
 @cache

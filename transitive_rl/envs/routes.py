@@ -38,9 +38,11 @@ class Route:
         self._start = _choose(atlas.cells)
         self._goal = _choose(atlas.stitch_goals(self._start) if behaviour == "stitch" else atlas.landmarks)
 
-    def join(self) -> None:
-        """Move the body to the start as it is. That takes a tenth of the time of a reset."""
-        self._env.set_xy(self._env.add_noise(self._env.ij_to_xy(self._start)))
+    def join(self, within: int) -> None:
+        """For practice: move the body, as it is, to a cell that is at most `within` cells from the goal."""
+        _, distances = self._atlas.way(self._goal, self._goal)
+        start = _choose([cell for cell in self._atlas.cells if distances[cell] <= within])
+        self._env.set_xy(self._env.add_noise(self._env.ij_to_xy(start)))
         self._aim(self._goal)
 
     def begin(self, seed: int) -> np.ndarray:

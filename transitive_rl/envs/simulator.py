@@ -1,7 +1,7 @@
 """An OGBench simulator whose episodes depend on their seed alone."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.random.mtrand import set_bit_generator
@@ -42,6 +42,14 @@ def _mend_arm(env: Any) -> None:
     env.__class__ = Mended
 
 
+def _lighten_humanoid(model: Any) -> None:
+    """Skip work that changes nothing: its observation reads one of 34 sensors, and one body is one island."""
+    import mujoco
+
+    model.sensor_needstage[1:] = 0
+    model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_ISLAND.value
+
+
 class Simulator:
     """OGBench draws from three generators: NumPy's global one, the environment's, and its action space's.
 
@@ -55,11 +63,11 @@ class Simulator:
         wrapped = gymnasium.make(f"{task.environment}-v0", **options)
         assert wrapped.spec is not None and wrapped.spec.max_episode_steps is not None
         self.step_limit = wrapped.spec.max_episode_steps
-        self.env: Any = wrapped.unwrapped  # The wrappers only count steps, and slowly.
+        self.env = cast(Any, wrapped.unwrapped)  # The wrappers only count steps, and slowly.
         if not task.has_maze:
             _mend_arm(self.env)
         elif task.family == "humanoidmaze":
-            self.env.model.sensor_needstage[1:] = 0  # Its observation reads only the first of 34 sensors.
+            _lighten_humanoid(self.env.model)
 
     def seed(self, entropy: Sequence[int]) -> int:
         """Seed the global generator and the action space. Returns the seed to give to `env.reset`."""

@@ -18,11 +18,13 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from subprocess import PIPE
 from typing import Any, Self
 
+from transitive_rl.errors import UserError
+
 # Without GL, a wrong MUJOCO_GL cannot break a simulator that never renders.
 NO_RENDERING = {"MUJOCO_GL": "disable"}
 
 
-class WorkerError(RuntimeError):
+class WorkerError(UserError):
     """A worker raised an exception or died."""
 
 
@@ -83,7 +85,10 @@ def _receive(process: subprocess.Popen[bytes]) -> Any:
     try:
         reply = pickle.load(process.stdout)
     except (EOFError, pickle.UnpicklingError):
-        raise WorkerError(f"a simulator process died with exit code {process.wait()}") from None
+        raise WorkerError(
+            f"a simulator process died with exit code {process.wait()}; repeat the command to go on, "
+            "with fewer workers or a lower eval.parallel if memory ran out"
+        ) from None
     if isinstance(reply, WorkerError):
         raise reply
     return reply

@@ -75,7 +75,7 @@ class Evaluator:
     workers, so the results do not either.
     """
 
-    def __init__(self, env: EnvConfig, config: EvalConfig) -> None:
+    def __init__(self, env: EnvConfig, config: EvalConfig, seed: int) -> None:
         if config.episodes:
             require_original_physics(env.task)
         self._task, self._oracle_goals = env.task, env.goals == "oracle"
@@ -83,7 +83,7 @@ class Evaluator:
         # A maze simulator takes a megabyte or two, and an arm about a hundred.
         self._slots = min(config.parallel or (75 if env.task.has_maze else 10), len(self.episodes))
         self._traced = max(config.videos, TRACED_EPISODES * env.task.has_maze)
-        build = partial(SimulatorGroup, env.task, self._oracle_goals, config.seed)
+        build = partial(SimulatorGroup, env.task, self._oracle_goals, seed)
         self._workers = Workers(build, min(config.workers or min(len(usable_cores()), 8), self._slots))
 
     def evaluate(self, policy: Policy, on_step: Callable[[int], None] = lambda finished: None) -> Evaluation:

@@ -54,9 +54,9 @@ def open_loop(choose_chunks: Policy, length: int) -> Policy:
 class AgentEvaluator(Evaluator):
     """The evaluator for one agent's parameters, as they change, with a progress bar."""
 
-    def __init__(self, agent: Algorithm, env: EnvConfig, config: EvalConfig) -> None:
-        super().__init__(env, config)
-        self._make_policy = policy_maker(agent, config.seed)
+    def __init__(self, agent: Algorithm, env: EnvConfig, config: EvalConfig, seed: int) -> None:
+        super().__init__(env, config, seed)
+        self._make_policy = policy_maker(agent, seed)
 
     def evaluate_agent(
         self,

@@ -2,25 +2,22 @@
 
 import contextlib
 import gc
-import itertools
 import os
+import queue
 import signal
 import subprocess
 import sys
-import time
+import threading
 import traceback
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from pathlib import Path
-
-import psutil
-from filelock import FileLock, Timeout
 
 from transitive_rl.console import say
-from transitive_rl.errors import Interrupted, RunInUse, UserError
+from transitive_rl.errors import Interrupted, RunInUse, plain_message
 from transitive_rl.hardware import usable_cores, visible_gpus
 from transitive_rl.sweeps.job import Job
-from transitive_rl.training.signals import STOP_SIGNALS, deferred_signals
+from transitive_rl.training.signals import STOP_SIGNALS, on_stop_signals
 from transitive_rl.training.train import train
 
 
@@ -28,14 +25,13 @@ def run_here(job: Job) -> None:
     """A failure goes into the job's note."""
     say(f"\n{job.name}")
     try:
-        train(job.config, job.recipe_notes)
+        train(job.config)
     except RunInUse as error:
         say(str(error))
-    except UserError as error:
-        job.write_note(str(error))
     except Exception as error:
-        traceback.print_exc()
-        job.write_note(f"{type(error).__name__}: {error}")
+        if (message := plain_message(error)) is None:
+            traceback.print_exc()
+        job.write_note(message or f"{type(error).__name__}: {error}")
     import jax
 
     jax.clear_caches()
@@ -50,6 +46,17 @@ class Share:
     gpu: str | None = None
     gpu_is_shared: bool = False
 
+    @property
+    def variables(self) -> dict[str, str]:
+        if self.gpu is None:
+            return {}
+        # nvidia-smi numbers the GPUs in the order of the bus. CUDA does so only when asked.
+        chosen = {} if "CUDA_VISIBLE_DEVICES" in os.environ else {"CUDA_DEVICE_ORDER": "PCI_BUS_ID"}
+        chosen["CUDA_VISIBLE_DEVICES"] = self.gpu
+        if (first := self.gpu.partition(",")[0]).isdecimal():
+            chosen["MUJOCO_EGL_DEVICE_ID"] = os.environ.get("MUJOCO_EGL_DEVICE_ID", first)
+        return chosen | ({"XLA_PYTHON_CLIENT_PREALLOCATE": "false"} if self.gpu_is_shared else {})
+
 
 def divide_machine(jobs: int, use_gpus: bool, gpus_per_job: int = 1) -> list[Share]:
     """`jobs` shares; or, if that is not positive, as many as there are GPUs or, without GPUs, cores."""
@@ -63,60 +70,51 @@ def divide_machine(jobs: int, use_gpus: bool, gpus_per_job: int = 1) -> list[Sha
     ]
 
 
-@dataclass(frozen=True)
-class Machine:
-    """What the jobs of one local sweep have in common."""
+def run_side_by_side(jobs: Sequence[Job], shares: Sequence[Share]) -> None:
+    """Each job gets a share to itself. A signal asks the running ones to save and stop."""
+    free: queue.SimpleQueue[Share] = queue.SimpleQueue()
+    for share in shares:
+        free.put(share)
+    stopping = threading.Event()
 
-    shares: Sequence[Share]
-    folder: Path  # Holds a lock for each share, and a `stop` file once the sweep is told to end.
-    sweep_process: int
+    def run(job: Job) -> None:
+        share = free.get()
+        try:
+            if not stopping.is_set():
+                _run_child(job, sys.path, share, stopping.is_set)
+        finally:
+            free.put(share)
 
-    @property
-    def stop_file(self) -> Path:
-        return self.folder / "stop"
-
-    @property
-    def stopping(self) -> bool:
-        return self.stop_file.exists() or not psutil.pid_exists(self.sweep_process)
-
-    @contextlib.contextmanager
-    def claim(self) -> Iterator[Share]:
-        for number, share in itertools.cycle(enumerate(self.shares)):
-            try:
-                held = FileLock(self.folder / f"{number}.lock").acquire(timeout=0.05)
-            except Timeout:
-                continue
-            with held:
-                yield share
-            return
+    with on_stop_signals(lambda _: stopping.set()), ThreadPoolExecutor(len(shares)) as threads:
+        list(threads.map(run, jobs))
 
 
-def run_apart(job: Job, import_path: Sequence[str], machine: Machine | None) -> None:
-    """Run the job in a child process. If a signal ends it, it has saved by the time that this raises `Interrupted`."""
-    if machine and machine.stopping:
-        return
+def run_alone(job: Job, import_path: Sequence[str]) -> None:
+    """For a scheduler's job. If a signal ends it, it has saved by the time that this raises `Interrupted`."""
+    received: list[int] = []
+    with on_stop_signals(received.append):
+        stopped_by = _run_child(job, import_path, Share(), lambda: bool(received))
+    if (
+        number := received[0] if received else stopped_by
+    ):  # Slurm signals the child too, which may be the first to hear.
+        raise Interrupted(number)
+
+
+def _run_child(job: Job, import_path: Sequence[str], share: Share, stopping: Callable[[], bool]) -> int | None:
+    """Returns the stop signal that ended it, if any. It stops when its input closes, as it does if we are killed."""
+    variables = os.environ | {"PYTHONPATH": os.pathsep.join(import_path)} | share.variables
+    command = [sys.executable, "-P", "-m", "transitive_rl.cli.job", str(job.note_file), *map(str, share.cores)]
     with (
-        deferred_signals() as raise_if_signalled,
-        machine.claim() if machine else contextlib.nullcontext(Share()) as share,
         job.log_file.open("a") as log,
+        subprocess.Popen(command, env=variables, stdin=subprocess.PIPE, stdout=log, stderr=log) as child,
     ):
-        variables = os.environ | {"PYTHONPATH": os.pathsep.join(import_path)}
-        if share.gpu is not None:
-            variables["CUDA_VISIBLE_DEVICES"] = share.gpu
-            if share.gpu_is_shared:
-                variables["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
-        command = [sys.executable, "-P", "-m", "transitive_rl.cli.job", str(job.note_file), *map(str, share.cores)]
-        with subprocess.Popen(command, env=variables, stdin=subprocess.DEVNULL, stdout=log, stderr=log) as child:
-            try:
-                while child.poll() is None and not (machine and machine.stopping):
-                    raise_if_signalled()
-                    time.sleep(0.1)
-            finally:
-                child.terminate()
-        raise_if_signalled()
-    if child.returncode - 128 in STOP_SIGNALS or -child.returncode in STOP_SIGNALS:
-        if machine is None:  # Slurm signals the child too, and the child may be the first to hear.
-            raise Interrupted(abs(child.returncode) % 128)
-    elif child.returncode:
-        cause = f"was killed by {signal.Signals(-child.returncode).name}" if child.returncode < 0 else "crashed"
-        job.write_note(f"its process {cause}; see {job.log_file}")
+        while child.returncode is None and not stopping():
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                child.wait(0.1)
+    code = child.returncode
+    if code - 128 in STOP_SIGNALS or -code in STOP_SIGNALS:
+        return abs(code) % 128
+    if code:
+        cause = f"was killed by {signal.Signals(-code).name}" if code < 0 else "crashed"
+        job.write_note(f"its process {cause}; see {job.log_file}, and repeat the command to go on")
+    return None

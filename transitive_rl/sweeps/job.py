@@ -8,10 +8,10 @@ from pathlib import Path
 
 from transitive_rl.atomic import write_json
 from transitive_rl.config import Config, validate
-from transitive_rl.errors import UserError
+from transitive_rl.errors import Damaged, UserError
 from transitive_rl.training.run_directory import RunDirectory
 
-FORMAT = 1
+FORMAT = 2
 FOLDER = ".sweep"
 
 
@@ -23,21 +23,23 @@ class Job:
     name: str  # The overrides that tell it from the sweep's other jobs.
     run: RunDirectory
     note_file: Path
-    recipe_notes: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, config: Config, name: str, recipe_notes: tuple[str, ...] = ()) -> "Job":
+    def of(cls, config: Config, name: str) -> "Job":
         run = RunDirectory.of(config)
         key = hashlib.sha256(os.path.relpath(run.path, config.sweep_dir).encode()).hexdigest()[:12]
-        return cls(config, name, run, Path(config.sweep_dir, FOLDER, f"job-{key}.json"), recipe_notes)
+        return cls(config, name, run, Path(config.sweep_dir, FOLDER, f"job-{key}.json"))
 
     @classmethod
     def read(cls, note_file: Path) -> "Job":
-        note = json.loads(note_file.read_bytes())
-        if note["format"] > FORMAT:
-            raise UserError(f"{note_file} has format {note['format']}, from a newer release; upgrade transitive-rl")
-        run = RunDirectory((note_file.parents[1] / note["run_dir"]).resolve())
-        return cls(validate(Config, note["config"]), note["name"], run, note_file, tuple(note["recipe_notes"]))
+        try:
+            note = json.loads(note_file.read_bytes())
+            if note["format"] > FORMAT:
+                raise UserError(f"{note_file} has format {note['format']}, from a newer release; upgrade transitive-rl")
+            run = RunDirectory((note_file.parents[1] / note["run_dir"]).resolve())
+            return cls(validate(Config, note["config"] | {"recipe": note.get("recipe")}), note["name"], run, note_file)
+        except (ValueError, KeyError, TypeError):
+            raise Damaged(f"{note_file} is damaged; repeat the sweep's command to write it again") from None
 
     @property
     def log_file(self) -> Path:
@@ -54,17 +56,17 @@ class Job:
             "name": self.name,
             "error": error,
             "run_dir": os.path.relpath(self.run.path, self.note_file.parents[1]),  # The sweep's folder may move.
-            "recipe_notes": self.recipe_notes,
+            "recipe": self.config.recipe and self.config.recipe.model_dump(),
             "config": self.config.model_dump(mode="json"),
         }
         write_json(self.note_file, note)
 
     def status(self) -> tuple[str, str]:
         """finished, failed, unfinished or not started; and a detail."""
+        if error := self.error:
+            return "failed", error
         summary = self.run.read_summary() if self.run.summary_file.exists() else {}
         if summary.get("status") == "finished" and summary["step"] == self.config.train.steps:
             scores = {"success": summary["success"], "with the planner": summary.get("planner_success")}
             return "finished", ", ".join(f"{name} {score:.1%}" for name, score in scores.items() if score is not None)
-        if error := self.error:
-            return "failed", error
         return ("unfinished", f"at step {summary['step']:,}") if summary else ("not started", "")

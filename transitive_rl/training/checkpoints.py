@@ -1,73 +1,98 @@
-"""Atomic checkpoints that open on any device."""
+"""Atomic checkpoints that open on any device. Each is an .npz archive, which has a checksum for every array."""
 
+import contextlib
+import io
 import logging
+import shutil
 import tempfile
+import zipfile
+from collections.abc import Collection
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import jax
 import numpy as np
-import optax
-import orbax.checkpoint as ocp
 
-from transitive_rl.agents.batches import Scale
-from transitive_rl.errors import UserError
+from transitive_rl.atomic import atomic_writer
+from transitive_rl.errors import Damaged, UserError
 from transitive_rl.training.learner import State
 
-FORMAT = 1
-logging.getLogger("absl").setLevel(logging.ERROR)  # orbax warns at every read-only open.
+FORMAT = 2
+FILE = "state.npz"
 
 
 class Checkpoints:
-    """With `keep=None` it only reads, which is safe beside a live run."""
+    """A folder for each step. `like` gives the shapes that every checkpoint must have."""
 
-    def __init__(self, folder: Path, keep: int | None = None) -> None:
-        writes = keep is not None
-        options = ocp.CheckpointManagerOptions(
-            max_to_keep=keep,
-            read_only=not writes,
-            create=False,
-            cleanup_tmp_directories=writes,
-            enable_async_checkpointing=False,
-        )
-        self._folder = folder
-        if writes:
-            folder.mkdir(exist_ok=True)
-        # orbax reads its path as a glob pattern: under `runs[1]/` it would write checkpoints that cannot be opened.
-        self._scratch = tempfile.TemporaryDirectory()
-        alias = Path(self._scratch.name, "checkpoints")
-        alias.symlink_to(folder.resolve())
-        self._manager = ocp.CheckpointManager(alias, options=options)
+    def __init__(self, folder: Path, like: State) -> None:
+        self._folder, self._like = folder, like
 
     @property
     def steps(self) -> list[int]:
-        return sorted(self._manager.all_steps())
+        return sorted(int(path.name) for path in self._folder.glob("*") if path.name.isdecimal())
 
     def save(self, step: int, state: State) -> None:
-        # Plain names and host arrays: the file then records neither a library's classes nor a device.
-        tree = state._asdict() | {"adam": state.adam._asdict(), "scale": state.scale._asdict()}
-        self._manager.save(step, args=ocp.args.StandardSave(jax.device_get(tree) | {"format": FORMAT}), force=True)
+        partial = self._folder / ".partial"
+        shutil.rmtree(partial, ignore_errors=True)
+        with atomic_writer(partial / FILE) as file:
+            np.savez(file, allow_pickle=False, format=FORMAT, **_by_name(jax.device_get(state)))
+        partial.rename(self._folder / str(step))
 
-    def restore(self, step: int, like: State) -> State:
-        """`like` gives the shapes that the checkpoint must have."""
+    def prune(self, latest: int, spared: Collection[int]) -> None:
+        """Keep the `latest` checkpoints, and those at the `spared` steps."""
+        for step in set(self.steps[:-latest]) - set(spared):
+            shutil.rmtree((self._folder / str(step)).rename(self._folder / ".partial"))
+
+    def restore(self, step: int, remedy: str) -> State:
+        """`remedy` says how to use the step `{}` instead, should this checkpoint be damaged."""
+        try:
+            return jax.device_put(self._read(step))
+        except Damaged as damage:
+            raise Damaged(f"{damage}; {self.offer_before(step, remedy)}") from damage
+
+    def offer_before(self, step: int, remedy: str) -> str:
+        for earlier in reversed([earlier for earlier in self.steps if earlier < step]):
+            with contextlib.suppress(UserError):
+                self._read(earlier)
+                return f"the one at step {earlier} is intact: {remedy.format(earlier)}"
+        return "no earlier one is intact, so restore it from a copy, or train again in another run_dir"
+
+    def _read(self, step: int) -> State:
         path = self._folder / str(step)
         try:
-            tree: Any = self._manager.restore(step, args=ocp.args.StandardRestore())
-        except Exception as error:  # tensorstore's faults arrive as plain Exceptions.
-            raise UserError(
-                f"{path} cannot be read; if it is damaged, move it away to use the checkpoint before it"
-            ) from error
-        if tree["format"] > FORMAT:
-            raise UserError(f"{path} has format {tree['format']}, from a newer release; upgrade transitive-rl")
-        adam = optax.ScaleByAdamState(**tree["adam"])
-        state = State(tree["params"], tree["target_params"], adam, Scale(**tree["scale"]))
-        if jax.tree.map(np.shape, state) != jax.tree.map(lambda leaf: leaf.shape, like):
-            raise UserError(f"{path} does not fit the networks that the run's config.yaml describes; undo edits to it")
-        return jax.device_put(state)
+            arrays = _read_format_1(path) if (path / "default").exists() else _read_archive(path / FILE)
+            stored_format = arrays.pop("format")
+        except (PermissionError, MemoryError):
+            raise
+        except Exception as error:  # A flipped bit can end in nearly any of them.
+            raise Damaged(f"the checkpoint {path} is damaged") from error
+        if stored_format > FORMAT:
+            raise UserError(f"{path} has format {stored_format}, from a newer release; upgrade transitive-rl")
+        wanted = _by_name(self._like)
+        if arrays.keys() < wanted.keys():
+            raise Damaged(f"the checkpoint {path} is damaged")
+        if jax.tree.map(np.shape, arrays) != {name: leaf.shape for name, leaf in wanted.items()}:
+            raise UserError(f"{path} does not fit the networks of the run's config.yaml and agent; undo edits to them")
+        return jax.tree.unflatten(jax.tree.structure(self._like), [arrays[name] for name in wanted])
 
-    def __enter__(self) -> Self:
-        return self
 
-    def __exit__(self, *_: object) -> None:
-        self._manager.close()
-        self._scratch.cleanup()
+def _by_name(tree: Any) -> dict[str, Any]:
+    leaves = jax.tree.leaves_with_path(tree)
+    return {jax.tree_util.keystr(path, simple=True, separator="/"): leaf for path, leaf in leaves}
+
+
+def _read_archive(path: Path) -> dict[str, Any]:
+    """`np.load` may stop before a member's end, which is where its checksum is compared."""
+    with zipfile.ZipFile(path) as archive:
+        return {name.removesuffix(".npy"): np.load(io.BytesIO(archive.read(name))) for name in archive.namelist()}
+
+
+def _read_format_1(path: Path) -> dict[str, Any]:
+    """Written by orbax, without checksums."""
+    import orbax.checkpoint as ocp
+
+    logging.getLogger("absl").setLevel(logging.ERROR)  # orbax warns at every read.
+    with tempfile.TemporaryDirectory() as scratch, ocp.StandardCheckpointer() as reader:
+        alias = Path(scratch, "checkpoint")  # orbax reads its path as a glob pattern, which `runs[1]` would break.
+        alias.symlink_to(path.resolve())
+        return _by_name(reader.restore(alias / "default"))

@@ -1,8 +1,11 @@
 """The devices that a run computes on."""
 
-import jax
+from typing import Any
 
-from transitive_rl.config import Device, TrainConfig
+import jax
+import psutil
+
+from transitive_rl.config import Config, Device, TrainConfig
 from transitive_rl.errors import UserError
 from transitive_rl.hardware import cpu_features
 
@@ -24,6 +27,22 @@ def find_devices(config: TrainConfig) -> list[jax.Device]:
         raise UserError(f"train.devices={count}: JAX finds only {len(found)} × {found[0].device_kind}; ask for fewer")
     config.check_split(count)
     return found[:count]
+
+
+def refuse_if_too_large(config: Config, state_shapes: Any, devices: list[jax.Device]) -> None:
+    """By a low estimate. On a CPU, a process that asks for too much is killed without a word."""
+    network = config.network
+    state = sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(state_shapes))
+    # The backward pass needs three numbers from each unit of each layer, and parameters are under a third of the state.
+    units = sum(leaf.shape[1] for leaf in jax.tree.leaves(state_shapes.params) if leaf.ndim == 2)
+    needed = 1.25 * state + 12 * units * config.train.batch_size / len(devices)
+    available = (devices[0].memory_stats() or {}).get("bytes_limit") or psutil.virtual_memory().available
+    if needed > available:
+        raise UserError(
+            f"{network.depth} layers of {network.width:,} with batches of {config.train.batch_size:,} need over "
+            f"{needed / 1e9:,.0f} GB, and {available / 1e9:,.0f} GB are available; "
+            "lower network.width, network.depth or train.batch_size"
+        )
 
 
 def fastest_precision(device: jax.Device) -> str:

@@ -17,14 +17,13 @@ from transitive_rl.datasets.collection import Collection
 from transitive_rl.datasets.fit import check_content
 from transitive_rl.datasets.sources import obtain
 from transitive_rl.datasets.window import Window
-from transitive_rl.envs.workers import WorkerError
-from transitive_rl.errors import Diverged, Interrupted, UserError
+from transitive_rl.errors import Damaged, Diverged, Interrupted, UserError
 from transitive_rl.evaluation.planner import GraphPlanner
 from transitive_rl.training.checkpoints import Checkpoints
-from transitive_rl.training.devices import fastest_precision, find_devices
+from transitive_rl.training.devices import fastest_precision, find_devices, refuse_if_too_large
 from transitive_rl.training.learner import Learner, State, input_scale
 from transitive_rl.training.reporter import Reporter
-from transitive_rl.training.run_directory import RunDirectory
+from transitive_rl.training.run_directory import RunDirectory, finished_steps
 from transitive_rl.training.signals import deferred_signals
 
 # A call cannot be interrupted, and on one core XLA holds memory for each of its updates until it returns.
@@ -47,7 +46,7 @@ class Stopwatch:
 
 
 class Trainer:
-    """Building one checks the device, the agent and the data, and writes nothing to the run directory."""
+    """Building one checks the device, the agent, the checkpoint and the data, and writes nothing to the run."""
 
     def __init__(self, config: Config, run: RunDirectory, resources: ExitStack, summary: dict[str, Any]) -> None:
         self._config, self._run, self._resources = config, run, resources
@@ -59,6 +58,11 @@ class Trainer:
         mesh = Mesh(np.array(self.devices), ("batch",))
         self._everywhere = NamedSharding(mesh, PartitionSpec())
         self._learner = Learner(build_agent(config.with_precision(self.precision)), config, mesh)
+        shapes = self._learner.state_shapes()
+        refuse_if_too_large(config, shapes, self.devices)
+        self._checkpoints, self._finishes = Checkpoints(run.checkpoints, shapes), finished_steps(summary)
+        self._kept_until = max(self._finishes, default=0)
+        self._step, restored = self._restore(summary.get("step", 0))
         self.data: Collection = obtain(config.data, config.env.task, summary.get("dataset"))
         windows = partial(
             Window,
@@ -71,27 +75,24 @@ class Trainer:
         self._window = resources.enter_context(windows(self.data.shards))
         twin = self.data.validation
         self._validation = resources.enter_context(windows([twin])).at(0) if twin else None
-        if not run.checkpoints.exists():
-            self._window.at(0)
+        state = restored or self._learner.init(input_scale(self._window.at(0), config.network.standardize))
+        self._state = jax.device_put(state, self._everywhere)
 
     def train(self) -> None:
         """From the latest checkpoint to `train.steps`."""
         config, run = self._config, self._run
-        self._checkpoints = self._resources.enter_context(Checkpoints(run.checkpoints, config.train.keep_checkpoints))
-        state, self._step = self._starting_point()
-        self._state = jax.device_put(state, self._everywhere)
         plans = config.eval.planner == "graph"
         planner = GraphPlanner(self._learner.agent, self.data.shards[0].load()) if plans else None
         reporter = Reporter(config, run, self._learner, self._validation, planner, self._resources)
         self._stopwatch, self._call_size, self._compiled = Stopwatch(), 1, False
-        reported = self._rewind(reporter)
+        reported = self._rewind()
         with deferred_signals() as raise_if_signalled, progress_bar() as progress:
             bar = progress.add_task("Training", total=config.train.steps, completed=self._step)
             try:
                 while True:
-                    # A checkpoint follows the losses, which vouch for it, and precedes the evaluation, which is long.
+                    # First the losses, so that a diverged run is not saved. Then save, because evaluating takes long.
                     row = None
-                    if not reported and reporter.reports_at(self._step):
+                    if not reported and self._step > self._kept_until and reporter.reports_at(self._step):
                         row = reporter.measure(self._state, self._window.at(self._step - 1), self._step)
                     if self._step % config.train.checkpoint_every == 0 or self._step == config.train.steps:
                         self._save()
@@ -107,25 +108,36 @@ class Trainer:
                     progress.update(bar, completed=self._step)
             except Diverged:
                 raise
-            except (Interrupted, UserError, WorkerError) as cause:  # A signal, a bad shard or a simulator.
+            except (Interrupted, UserError) as cause:  # A signal, a bad shard or a dead simulator.
                 self._save()
-                say(f"Saved at step {self._step:,}." + " The same command resumes." * isinstance(cause, Interrupted))
+                advice = " The same command resumes." if isinstance(cause, Interrupted) else ""
+                say(f"Saved at step {self._step:,}.{advice}")
                 raise
 
-    def _starting_point(self) -> tuple[State, int]:
+    def _restore(self, recorded_step: int) -> tuple[int, State | None]:
         if steps := self._checkpoints.steps:
-            say(f"Resuming from step {steps[-1]:,}")
-            return self._checkpoints.restore(steps[-1], self._learner.state_shapes()), steps[-1]
-        return self._learner.init(input_scale(self._window.at(0), self._config.network.standardize)), 0
+            state = self._checkpoints.restore(steps[-1], "move the later ones away to resume from it")
+            kept = f"; the results up to step {self._kept_until:,} are kept" if steps[-1] < self._kept_until else ""
+            say(f"Resuming from step {steps[-1]:,}{kept}")
+            return steps[-1], state
+        if self._kept_until:
+            raise Damaged(
+                f"{self._run.path} finished at step {self._kept_until:,}, but has no checkpoint to go on from; "
+                "restore its checkpoints folder, or train in another run_dir"
+            )
+        if recorded_step:
+            say(f"The run had reached step {recorded_step:,}, but has no checkpoint, so it starts again")
+        return 0, None
 
-    def _rewind(self, reporter: Reporter) -> bool:
+    def _rewind(self) -> bool:
         """Drop the rows that the checkpoint has not reached. Returns whether its own step is on record."""
-        rows = [row for row in self._run.read_rows() if row["step"] == self._step]
-        reported = self._step == 0 or any(
-            "eval/success" in row or not reporter.evaluates_at(self._step) for row in rows
+        step = max(self._step, self._kept_until)
+        rows = [row for row in self._run.read_rows() if row["step"] == step]
+        reported = step == self._kept_until or any(
+            "eval/success" in row or not self._config.evaluates_at(step) for row in rows
         )
-        self._run.rewind(self._step if reported else self._step - 1)
-        self._run.update_summary(step=self._step)
+        self._run.rewind(step if reported else step - 1)
+        self._run.update_summary(step=step)
         return reported
 
     def _advance(self) -> None:
@@ -157,4 +169,5 @@ class Trainer:
         if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(jax.device_get(self._state))):
             raise Diverged(self._step)
         self._checkpoints.save(self._step, self._state)
-        self._run.update_summary(step=self._step)
+        self._checkpoints.prune(self._config.train.keep_checkpoints, spared=self._finishes)
+        self._run.update_summary(step=max(self._step, self._kept_until))

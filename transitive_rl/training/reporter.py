@@ -42,17 +42,19 @@ class Reporter:
     ) -> None:
         self._config, self._run, self._learner = config, run, learner
         self._validation, self._planner = validation, planner
-        self._evaluator = resources.enter_context(AgentEvaluator(learner.agent, config.env, config.eval))
+        self._evaluator = resources.enter_context(
+            AgentEvaluator(learner.agent, config.env, config.eval, config.episode_seed)
+        )
         diagnosable = learner.agent.has_values and has_true_distance(config.env.task)
         self._diagnostics = ValueDiagnostics(learner.agent) if diagnosable else None
         self._tracker = resources.enter_context(Tracker(config, run))
 
-    def evaluates_at(self, step: int) -> bool:
-        config = self._config
-        return config.eval.episodes > 0 and (step % config.eval_every == 0 or step == config.train.steps)
-
     def reports_at(self, step: int) -> bool:
-        return step % self._config.train.log_every == 0 or step == self._config.train.steps or self.evaluates_at(step)
+        return (
+            step % self._config.train.log_every == 0
+            or step == self._config.train.steps
+            or self._config.evaluates_at(step)
+        )
 
     def measure(self, state: State, dataset: Dataset, step: int) -> Row:
         row: Row = {"step": step}
@@ -68,7 +70,7 @@ class Reporter:
     ) -> None:
         """Evaluate if it is time to, then write the row. It goes last: once it is there, the step is on record."""
         step, run, media = int(row["step"]), self._run, []
-        if self.evaluates_at(step):
+        if self._config.evaluates_at(step):
             started = time.perf_counter()
             # Acting is too small a job to split over devices.
             params, scale = jax.tree.map(lambda leaf: leaf.addressable_data(0), (state.params, state.scale))
@@ -84,7 +86,6 @@ class Reporter:
                 media.append(run.values_picture_file)
             row["time/evaluation_seconds"] = time.perf_counter() - started
         run.append_row(row)
-        run.update_summary(step=step)
         self._tracker.log(row, media)
         if "eval/success" in row or not progress.console.is_terminal:
             say(_progress_line(row, self._config.train.steps))
@@ -95,9 +96,9 @@ class Reporter:
         def place(path: Path) -> Path:
             return with_planner(path) if evaluation.planned else path
 
-        write_json(place(run.episodes_file(step)), evaluation.record(step=step, eval_seed=config.eval.seed))
+        write_json(place(run.episodes_file(step)), evaluation.record(step=step, eval_seed=config.episode_seed))
         media = film_episodes(
-            evaluation, task, config.eval.seed, config.eval.videos, run.videos(step), raise_if_signalled
+            evaluation, task, config.episode_seed, config.eval.videos, run.videos(step), raise_if_signalled
         )
         if task.has_maze:
             draw_rollouts(evaluation, read_maze(task), run.title(step), place(run.picture_file))

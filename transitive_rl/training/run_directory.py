@@ -1,10 +1,13 @@
-"""The record of a run. Imports no JAX."""
+"""The record of a run. Imports no JAX.
 
-import hashlib
+`summary.json` has a checksum of itself and of the rows of metrics, and a copy of the settings. So damage to any of the
+three files is found when it is read.
+"""
+
 import json
 import os
-import re
 import shutil
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
@@ -14,27 +17,14 @@ import yaml
 from filelock import FileLock, Timeout
 
 from transitive_rl.atomic import write_json, write_text
-from transitive_rl.config import LOGISTICS, Config, differences, flatten, validate
+from transitive_rl.config import Config, Role, flatten, keys_with, validate
 from transitive_rl.datasets.collection import data_label
-from transitive_rl.envs.physics import ORIGINAL, physics_of
-from transitive_rl.errors import RunInUse, UserError
+from transitive_rl.errors import Damaged, RunInUse, UserError
+from transitive_rl.identity.settings import differences, experiment_name
 
-FORMAT = 1
-# A run may go on with other values of these. The data is known by its fingerprint, so it may move.
-RESUMABLE = (*LOGISTICS, "train.steps", "eval.every", "eval.times", "data.path", "data.source", "agent.label")
+FORMAT = 2
+RESTORE = "restore it from a copy, or move the run away to train it again"
 Row = dict[str, float]
-
-
-def experiment_name(config: Config) -> str:
-    """The method's label and a hash of the settings: the same for runs that differ only in their seed."""
-    settings = flatten(config.model_dump(mode="json", exclude_defaults=True), ignore=(*LOGISTICS, "seed"))
-    digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()
-    return re.sub(r"[^\w+-]+", "_", config.agent.label.lower()) + f"-{digest[:8]}"
-
-
-def recorded_physics(config: Config, summary: dict[str, Any]) -> str:
-    mujoco = summary.get("versions", {}).get("mujoco")
-    return physics_of(config.env.task, mujoco) if mujoco else ORIGINAL
 
 
 def with_planner(path: Path) -> Path:
@@ -51,6 +41,7 @@ class RunDirectory:
         self.picture_file = path / "rollouts.png"
         self.values_picture_file = path / "values.png"
         self.checkpoints = path / "checkpoints"
+        self.evaluations = path / "evaluations"
 
     @classmethod
     def of(cls, config: Config) -> "RunDirectory":
@@ -90,89 +81,103 @@ class RunDirectory:
             return True
 
     def read_summary(self) -> dict[str, Any]:
+        if not self.summary_file.exists():
+            raise UserError(f"{self.path} is not a run directory: it has no summary.json")
         try:
             summary = json.loads(self.summary_file.read_bytes())
-            stored_format = int(summary["format"])
-        except (OSError, ValueError, KeyError, TypeError):
-            raise UserError(f"{self.path} is not a run directory: it has no readable summary.json") from None
+            stored_format, checksum = int(summary["format"]), summary.pop("checksum", None)
+            intact = checksum == _checksum(summary) or (stored_format == 1 and checksum is None)
+        except (ValueError, KeyError, TypeError):
+            stored_format, intact = 0, False
+        if not intact:
+            raise Damaged(f"{self.summary_file} is damaged or was edited; {RESTORE}")
         if stored_format > FORMAT:
             raise UserError(f"{self.path} has format {stored_format}, from a newer release; upgrade transitive-rl")
         return summary
 
     def read_config(self) -> Config:
+        settings = self.read_summary().get("settings", {})
         try:
-            values = yaml.load(self.config_file.read_bytes(), yaml.CSafeLoader)
-        except yaml.YAMLError:
-            raise UserError(f"{self.config_file} is not valid YAML; undo edits to it") from None
-        return validate(Config, values, f"{self.config_file}: ")
+            config = validate(Config, yaml.load(self.config_file.read_bytes(), yaml.CSafeLoader))
+        except (FileNotFoundError, yaml.YAMLError, UserError) as error:
+            cause = " ".join(str(error).split())[:100]
+            raise Damaged(f"{self.config_file} is damaged or was edited ({cause}); {RESTORE}") from None
+        if changed := differences(settings, _fixed_settings(config)):
+            listed = ", ".join(f"{key}={old}" for key, (old, _) in changed.items())
+            raise Damaged(f"{self.config_file} is damaged or was edited: the run has {listed}; put that back")
+        return config
 
     def read_rows(self, having: str = "step") -> list[Row]:
-        """The complete rows with this key: a writer may be in the middle of the last one, or was killed there."""
-        text = self.metrics_file.read_text() if self.metrics_file.exists() else ""
-        return [json.loads(line) for line in text.split("\n")[:-1] if f'"{having}"' in line]
+        """The rows with this key. A row that the summary does not count yet may be half written, and is left out."""
+        try:
+            return [json.loads(line) for line in self._lines() if f'"{having}"' in line]
+        except ValueError:
+            raise Damaged(f"{self.metrics_file} is damaged; {RESTORE}") from None
+
+    def check_complete(self, config: Config) -> None:
+        """A finished run must have the last row, and every evaluation that its score is made of."""
+        rows = self.read_rows("eval/success" if config.eval.episodes else "step")
+        if lacking := {*config.scored_steps, config.train.steps} - {row["step"] for row in rows}:
+            raise Damaged(
+                f"{self.metrics_file} has no result for step {min(lacking)}, which its score needs; {RESTORE}"
+            )
 
     def title(self, step: int) -> str:
         config = self.read_config()
         data = data_label(self.read_summary()["dataset"])
         return f"{config.agent.label} on {config.env.name}, seed {config.seed}, step {step:,}\n{data}"
 
-    def check_resumable(self, config: Config) -> dict[str, Any] | None:
-        """The summary of the run that `config` would continue, or None if there is none. Refuses any other run."""
-        if not self.summary_file.exists():
-            ours = (self.config_file, self.metrics_file, self.picture_file, self.checkpoints)
-            if taken := [path.name for path in ours if path.exists()]:
-                raise UserError(f"{self.path} is not a run, but holds a {taken[0]}; choose another run_dir")
-            return None
-        summary = self.read_summary()
-        if not self.config_file.exists():  # Killed between its first two writes.
-            return None
-        precision = summary["precision"]
-        wanted = config.with_precision(precision) if config.train.precision == "auto" else config
-        # A decaying learning rate is laid out over the whole run, so such a run cannot be made longer.
-        free = tuple(key for key in RESUMABLE if not (key == "train.steps" and config.train.cosine_decay))
-        if changed := differences(self.read_config().with_precision(precision), wanted, free):
-            listed = ", ".join(f"{key}={old} (not {new})" for key, (old, new) in changed.items())
-            raise UserError(f"{self.path} holds a run with {listed}; use those values, or another run_dir")
-        if (physics := recorded_physics(config, summary)) != ORIGINAL:
-            raise UserError(
-                f"{self.path} was scored with {physics}, whose physics differ from OGBench's; score it again with "
-                "trl-evaluate, or train anew in another run_dir or sweep_dir"
-            )
-        if config.train.steps < summary["step"]:
-            raise UserError(
-                f"{self.path} is already at step {summary['step']}, past train.steps={config.train.steps}; "
-                "raise it, or choose another run_dir"
-            )
-        return summary
-
-    def check_data(self, dataset: dict[str, Any]) -> None:
-        stored = self.read_summary()["dataset"]
-        if dataset["fingerprint"] != stored["fingerprint"]:
-            raise UserError(
-                f"{self.path} was trained on other data ({stored['rows']:,} rows, then in {stored['path']}) than "
-                f"{dataset['path']} holds now; give that data with data.path=, or choose another run"
-            )
-
     def write_config(self, config: Config) -> None:
+        self.update_summary(settings=_fixed_settings(config))
         write_text(self.config_file, yaml.safe_dump(config.model_dump(mode="json"), sort_keys=False))
 
     def update_summary(self, **fields: Any) -> None:
-        summary = self.read_summary() if self.summary_file.exists() else {"format": FORMAT}
-        write_json(self.summary_file, summary | fields)
+        summary = (self.read_summary() if self.summary_file.exists() else {}) | {"format": FORMAT, **fields}
+        write_json(self.summary_file, summary | {"checksum": _checksum(summary)})
 
     def append_row(self, row: Row) -> None:
+        """Call `rewind` once before the first."""
+        line, seal = json.dumps(row, allow_nan=False) + "\n", self.read_summary()["metrics"]
         with self.metrics_file.open("a") as file:
-            file.write(json.dumps(row, allow_nan=False) + "\n")
+            file.write(line)
             file.flush()
             os.fsync(file.fileno())
+        seal = {"rows": seal["rows"] + 1, "checksum": zlib.crc32(line.encode(), seal["checksum"])}
+        self.update_summary(step=row["step"], metrics=seal)
 
     def rewind(self, step: int) -> None:
         """Forget what was recorded after `step`, because it is about to be computed again."""
-        rows = self.read_rows()
-        for row in rows:
-            if row["step"] > step:
-                episodes = self.episodes_file(int(row["step"]))
-                for file in (episodes, with_planner(episodes), self.values_file(int(row["step"]))):
-                    file.unlink(missing_ok=True)
-                shutil.rmtree(self.videos(int(row["step"])), ignore_errors=True)
-        write_text(self.metrics_file, "".join(json.dumps(row) + "\n" for row in rows if row["step"] <= step))
+        steps = [int(row["step"]) for row in self.read_rows()]
+        kept = self._lines()[: sum(recorded <= step for recorded in steps)]
+        self.update_summary(metrics=_seal(kept))
+        write_text(self.metrics_file, "".join(kept))
+        for later in steps[len(kept) :]:
+            for file in (self.episodes_file(later), with_planner(self.episodes_file(later)), self.values_file(later)):
+                file.unlink(missing_ok=True)
+            shutil.rmtree(self.videos(later), ignore_errors=True)
+
+    def _lines(self) -> list[str]:
+        seal = self.read_summary().get("metrics") if self.summary_file.exists() else None
+        text = self.metrics_file.read_text("utf-8-sig", "replace") if self.metrics_file.exists() else ""
+        lines = [line + "\n" for line in text.split("\n")[:-1]][: seal["rows"] if seal else None]
+        if seal and _seal(lines) != seal:
+            raise Damaged(f"{self.metrics_file} is damaged or was edited; {RESTORE}")
+        return lines
+
+
+def finished_steps(summary: dict[str, Any]) -> list[int]:
+    """The steps at which the run has been finished, in order. What it recorded up to the last one is never erased."""
+    earlier = [result["step"] for result in summary.get("earlier_results", [])]
+    return [*earlier, summary["step"]] if summary.get("status") == "finished" else earlier
+
+
+def _fixed_settings(config: Config) -> dict[str, Any]:
+    return flatten(config.model_dump(mode="json"), keys_with(Role.LOGISTIC, Role.NAME, Role.SCHEDULE))
+
+
+def _checksum(summary: dict[str, Any]) -> int:
+    return zlib.crc32(json.dumps(summary).encode())
+
+
+def _seal(lines: list[str]) -> dict[str, int]:
+    return {"rows": len(lines), "checksum": zlib.crc32("".join(lines).encode())}

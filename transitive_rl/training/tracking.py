@@ -9,7 +9,8 @@ from typing import Any, Self
 
 from transitive_rl.config import Config
 from transitive_rl.console import say, warn
-from transitive_rl.training.run_directory import Row, RunDirectory, experiment_name
+from transitive_rl.identity.settings import experiment_name
+from transitive_rl.training.run_directory import Row, RunDirectory
 
 
 class Tracker:
@@ -57,7 +58,7 @@ class Tracker:
         facts |= {"dataset": summary["dataset"], "precision": summary["precision"]}
         run = wandb.init(
             id=None if "WANDB_SWEEP_ID" in os.environ else summary["wandb_id"],  # A sweep agent names its own runs.
-            resume="allow" if mode == "online" else None,
+            resume="allow",  # Offline too, or a resumed run's parts would replace each other when they are synced.
             mode=mode,
             dir=self._directory.path,
             project=config.wandb.project,

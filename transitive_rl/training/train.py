@@ -1,55 +1,53 @@
 """Training a config in its run directory: starting, resuming, or finding it finished."""
 
 import secrets
-from collections.abc import Sequence
-from contextlib import ExitStack
-from pathlib import Path
+from contextlib import ExitStack, suppress
 from typing import Any
 
-from transitive_rl.config import Config, differences
+from transitive_rl.config import Config
 from transitive_rl.console import say
-from transitive_rl.datasets.collection import data_label, open_collection
-from transitive_rl.datasets.sources import obtain
+from transitive_rl.datasets.collection import data_label
+from transitive_rl.errors import plain_message
+from transitive_rl.identity.code import current_code, recorded_code
+from transitive_rl.identity.settings import departures, identity
 from transitive_rl.training.provenance import provenance
+from transitive_rl.training.resuming import check_data, check_resumable, is_finished
 from transitive_rl.training.run_directory import RunDirectory
 
 
-def train(config: Config, notes: Sequence[str] = ()) -> RunDirectory:
-    """Returns the finished run. A refused config or dataset leaves no run behind. `notes` are said at the start."""
+def train(config: Config) -> RunDirectory:
+    """Returns the finished run. A refused config, dataset or checkpoint leaves the directory as it was."""
+    # JAX takes a second to import, and the loop's libraries another, so each waits for the checks before it.
+    from transitive_rl.agents.algorithm import build_agent
+
+    unused = sorted(build_agent(config).unused_settings(config))
     run = RunDirectory.of(config)
     with ExitStack() as resources:
-        existed, summary = run.path.exists(), None
-        if existed:
+        if existed := run.path.exists():
             resources.enter_context(run.lock())
-            summary = run.check_resumable(config)
-            if is_finished(run, config):
-                say("This run is already finished.")
-                return run
-
-        # JAX takes a second to import and the loop's libraries another, so each waits for the checks before it.
-        from transitive_rl.agents.algorithm import build_agent
-
-        build_agent(config)
+        if is_finished(run, config):
+            say("This run is already finished.")
+            return run
         from transitive_rl.training.loop import Trainer
 
-        trainer = Trainer(config, run, resources, summary or {})
+        code = current_code(config)  # Before the data, which may take hours in which the files are edited.
+        trainer = Trainer(config, run, resources, check_resumable(run, config) or {})
         if not existed:
             resources.enter_context(run.lock())
-        data = trainer.data
-        facts = {"device": trainer.devices[0].device_kind, "device_count": len(trainer.devices)}
-        facts |= {"precision": trainer.precision, **provenance()}
-        _begin(run, config, {"name": config.env.name, **data.identity}, facts)
-        say(
-            "\n".join(
-                [f"{config.agent.label} on {config.env.name}, {config.env.goals} goals, seed {config.seed}", *notes]
-            )
-        )
-        say(f"Data: {data_label(data.identity)} in {data.path}")
-        say(f"Training on {len(trainer.devices)} × {facts['device']}, precision {trainer.precision}, in {run.path}")
+        device, data = trainer.devices[0].device_kind, trainer.data.identity
+        setup = {"device": device, "device_count": len(trainer.devices), "precision": trainer.precision}
+        facts = {"dataset": {"name": config.env.name, **data}, "unused": unused, "code": code}
+        _begin(run, config, facts, setup | provenance(config.agent.implementation))
+        say(f"{config.agent.label} on {config.env.name}, {config.env.goals} goals, seed {config.seed}")
+        for note in recipe_notes(config, unused):
+            say(note)
+        say(f"Data: {data_label(data)} in {data['path']}")
+        say(f"Training on {len(trainer.devices)} × {device}, precision {trainer.precision}, in {run.path}")
         try:
             trainer.train()
         except Exception as error:
-            run.update_summary(status="failed", error=str(error))
+            with suppress(OSError):  # The disk may be full.
+                run.update_summary(status="failed", error=plain_message(error) or str(error))
             raise
         last = run.read_rows()[-1]
         scores = {"success": last.get("eval/success"), "planner_success": last.get("planner/success")}
@@ -57,25 +55,32 @@ def train(config: Config, notes: Sequence[str] = ()) -> RunDirectory:
     return run
 
 
-def is_finished(run: RunDirectory, config: Config) -> bool:
-    """Whether `run` holds all that `config` asks for. Refuses a run that `config` could not continue."""
-    summary = run.check_resumable(config)
-    if not summary or summary["status"] != "finished" or summary["step"] != config.train.steps:
-        return False
-    if differences(run.read_config(), config, ignore=()).keys() & {"data.path", "data.source"}:
-        run.check_data(obtain(config.data, config.env.task).identity)
-    elif config.data.path and Path(config.data.path).exists():  # A finished run outlives its data.
-        run.check_data(open_collection(Path(config.data.path)).identity)
-    return True
+def recipe_notes(config: Config, unused: list[str]) -> list[str]:
+    """Which recipe the run follows, and where it departs from it."""
+    if not (recipe := config.recipe):
+        return []
+    notes = [f"Recipe: env={recipe.env} budget={recipe.budget}"]
+    if changed := departures(identity(config, {"unused": unused}), recipe):
+        listed = ", ".join(f"{key}={new} (recipe: {old})" for key, (new, old) in changed.items())
+        notes.append(f"Departs from the recipe: {listed}")
+    return notes
 
 
-def _begin(run: RunDirectory, config: Config, dataset: dict[str, Any], facts: dict[str, Any]) -> None:
-    summary = run.check_resumable(config)
+def _begin(run: RunDirectory, config: Config, facts: dict[str, Any], setup: dict[str, Any]) -> None:
+    """Write the summary in one go, so that a kill cannot leave half of it."""
+    summary = check_resumable(run, config)  # Again, because another process may have come first.
+    fields = {"status": "running", "success": None, "planner_success": None, "error": None, **facts, **setup}
+    if config.recipe and not (summary and "recipe" in summary):
+        fields["recipe"] = config.recipe.model_dump()
     if summary is None:
-        run.update_summary(status="running", step=0, success=None, wandb_id=secrets.token_hex(6), earlier_setups=[])
+        fields |= {"step": 0, "wandb_id": secrets.token_hex(6), "earlier_setups": []}
     else:
-        run.check_data(dataset)
-        if (earlier := {key: summary[key] for key in facts}) != facts:
-            run.update_summary(earlier_setups=[*summary["earlier_setups"], {"until_step": summary["step"], **earlier}])
-    run.update_summary(status="running", success=None, planner_success=None, error=None, dataset=dataset, **facts)
+        check_data(run, facts["dataset"])
+        fields["code"] = recorded_code(config, summary)
+        if (earlier := {key: summary.get(key) for key in setup}) != setup:
+            fields["earlier_setups"] = [*summary["earlier_setups"], {"until_step": summary["step"], **earlier}]
+        if summary["status"] == "finished":
+            result = {key: summary.get(key) for key in ("step", "success", "planner_success")}
+            fields["earlier_results"] = [*summary.get("earlier_results", []), result]
+    run.update_summary(**fields)
     run.write_config(config)

@@ -18,11 +18,15 @@ def turned(x: Any, y: Any, direction: Any) -> tuple[Any, Any]:
 
 class Body(ABC):
     name: ClassVar[str]
-    steps_per_second: ClassVar[int]
+    discount: ClassVar[float]
+
+    def aim(self, observations: np.ndarray, direction: Any) -> Any:
+        """The direction in which it steers, in order to end up going in `direction`."""
+        return direction
 
     @abstractmethod
     def features(self, observations: np.ndarray, direction: Any) -> np.ndarray:
-        """The network's inputs: no position, and the world turned so that `direction` is its x axis."""
+        """The network's inputs: no position, and the world turned so that its aim is the x axis."""
 
     @abstractmethod
     def speed(self, observations: np.ndarray, direction: Any) -> np.ndarray:
@@ -32,20 +36,34 @@ class Body(ABC):
     def is_upright(self, observations: np.ndarray) -> np.ndarray: ...
 
     @abstractmethod
-    def reward(self, observations: np.ndarray, direction: Any, facing: np.ndarray) -> np.ndarray:
-        """About 1 at best. `facing` is how far the torso's forward axis points along `direction`."""
+    def reward(self, observations: np.ndarray, direction: Any, facing: np.ndarray, haste: float) -> np.ndarray:
+        """About 1 at best. `facing` is how far the torso's forward axis points along its aim.
+
+        `haste` is the reward for each m/s.
+        """
 
 
 class Humanoid(Body):
-    name, steps_per_second = "humanoid", 40
+    name, discount = "humanoid", 0.985
     HEAD_HEIGHT, TORSO_UP, MASS_VELOCITY, TORSO_VELOCITY = 23, 38, 39, 42  # Columns.
-    TOP_SPEED = 3.2  # No reward for more.
+    TOP_SPEED = 4.0  # No reward for more.
+    SHARPEST_TURN = 0.9  # In radians, at over 1 m/s.
+
+    def aim(self, observations: np.ndarray, direction: Any) -> Any:
+        """Asked to turn about at speed, a humanoid learns to dive and roll. So it is led round in a curve instead."""
+        ahead, left = turned(observations[self.MASS_VELOCITY], observations[self.MASS_VELOCITY + 1], direction)
+        astray = np.arctan2(left, ahead)
+        beyond = abs(astray) - self.SHARPEST_TURN
+        postponed = np.copysign(beyond, astray) * ((beyond > 0) & (ahead * ahead + left * left > 1))
+        return turned(direction[0], direction[1], (np.cos(postponed), -np.sin(postponed)))
 
     def features(self, observations: np.ndarray, direction: Any) -> np.ndarray:
-        copy = observations.astype(np.float32)
+        """The last one says how much of a turn lies beyond its aim."""
+        aim = self.aim(observations, direction)
+        features = np.concatenate([observations[2:], [1 - turned(*aim, direction)[0]]], dtype=np.float32)
         for x in (self.MASS_VELOCITY, self.TORSO_VELOCITY):
-            copy[x], copy[x + 1] = turned(observations[x], observations[x + 1], direction)
-        return copy[2:]
+            features[x - 2], features[x - 1] = turned(observations[x], observations[x + 1], aim)
+        return features
 
     def speed(self, observations: np.ndarray, direction: Any) -> np.ndarray:
         return turned(observations[self.MASS_VELOCITY], observations[self.MASS_VELOCITY + 1], direction)[0]
@@ -53,16 +71,16 @@ class Humanoid(Body):
     def is_upright(self, observations: np.ndarray) -> np.ndarray:
         return observations[self.HEAD_HEIGHT] > 1
 
-    def reward(self, observations: np.ndarray, direction: Any, facing: np.ndarray) -> np.ndarray:
+    def reward(self, observations: np.ndarray, direction: Any, facing: np.ndarray, haste: float) -> np.ndarray:
         """Any lift of the head pays, so that it learns to rise. The rest pays only while it stands."""
         lift = np.minimum(observations[self.HEAD_HEIGHT] / 1.3, 1)
         standing = np.exp(-32 * (1 - lift) ** 2) * (1 + observations[self.TORSO_UP]) / 2
         pace = np.clip(self.speed(observations, direction), -1, self.TOP_SPEED)
-        return 0.4 * lift + standing * (0.35 + 0.1 * facing + 0.3 * pace)
+        return 0.4 * lift + standing * (0.35 + 0.1 * facing + haste * pace)
 
 
 class Ant(Body):
-    name, steps_per_second = "ant", 10
+    name, discount = "ant", 0.95
     HEIGHT, QUATERNION, JOINTS, VELOCITY = 2, 3, 7, 15  # Columns.
     TOP_SPEED = 2.0
 
@@ -84,10 +102,10 @@ class Ant(Body):
         _, x, y, _ = observations[self.QUATERNION : self.JOINTS]
         return x * x + y * y < 0.25
 
-    def reward(self, observations: np.ndarray, direction: Any, facing: np.ndarray) -> np.ndarray:
+    def reward(self, observations: np.ndarray, direction: Any, facing: np.ndarray, haste: float) -> np.ndarray:
         """An ant walks as well sideways, and cannot get off its back."""
         pace = np.clip(self.speed(observations, direction), -self.TOP_SPEED, self.TOP_SPEED)
-        return self.is_upright(observations) * (0.4 + 0.4 * pace)
+        return self.is_upright(observations) * (0.4 + haste * pace)
 
 
 BODIES = {body.name: body for body in (Ant(), Humanoid())}

@@ -31,9 +31,16 @@ class LeggedCollector:
             # Just after a teleport, OGBench's observation still has the old position, and the simulator the new one.
             direction = (math.cos(angle), math.sin(angle)) if explores else route.direction(*env.get_xy().tolist())
             action = np.minimum(np.maximum(self._walker(observation, direction) + noise, -1), 1)
-            next_observation, _, _, _, info = env.step(action)
-            record.append((observation, action, info["prev_qpos"], info["prev_qvel"]))
-            observation = next_observation
+            record.append((observation, action, env.data.qpos.copy(), env.data.qvel.copy()))
+            observation = self._step(action)
             route.visit(*observation[:2].tolist())
         columns = (np.array(column, np.float32) for column in zip(*record, strict=True))
         return dict(zip(("observations", "actions", "qpos", "qvel"), columns, strict=True))
+
+    def _step(self, action: np.ndarray) -> np.ndarray:
+        """Teleports apart, all that `env.step` adds to the physics is a reward and copies of the state."""
+        env = self._simulator.env
+        if self._task.layout == "teleport":
+            return env.step(action)[0]
+        env._step_mujoco_simulation(action, env.frame_skip)
+        return env.get_ob()

@@ -21,8 +21,8 @@ class Walker:
     network: Network
 
     def __call__(self, observation: np.ndarray, direction: Any) -> np.ndarray:
-        """The action for one row. A batch would round differently, and the body would soon go another way."""
-        return np.minimum(np.maximum(self.network(self.body.features(observation, direction)), -1), 1)
+        """The mean action for one row. A batch would round differently, and the body would soon go another way."""
+        return self.network(self.body.features(observation, direction))
 
     @property
     def name(self) -> str:

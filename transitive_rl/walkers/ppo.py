@@ -18,7 +18,8 @@ HIDDEN = (256, 128, 128)
 EPOCHS, MINIBATCH = 4, 1024
 TRACE_DECAY = 0.93  # λ of generalised advantage estimation.
 CLIP = 0.2
-OPTIMISER = optax.chain(optax.clip_by_global_norm(1.0), optax.scale_by_adam())
+# Muon moves a kernel equally in all its directions. Adam spends most of the allowed divergence on a few of them.
+OPTIMISER = optax.chain(optax.clip_by_global_norm(1.0), optax.contrib.muon(1.0, beta=0.9, consistent_rms=0.2))
 
 
 class Weights(NamedTuple):
@@ -30,7 +31,8 @@ class Weights(NamedTuple):
 class Pace(NamedTuple):
     """The numbers that change from round to round."""
 
-    learning_rate: float
+    actor_rate: float
+    critic_rate: float
     discount: float
     least_noise: float
     most_noise: float
@@ -46,20 +48,20 @@ def initial_weights(seed: int, inputs: int, actions: int, noise: float) -> Weigh
     return Weights(layers(actions, 0.02), layers(1, 0.5), jnp.log(jnp.full(actions, noise, jnp.float32)))
 
 
-def advantages(errors: Array, restarts: Array, decay: float) -> Array:
-    """A_t = δ_t + decay · A_{t+1} within an episode, on [steps, bodies]."""
+def advantages(errors: Array, breaks: Array, decay: float) -> Array:
+    """A_t = δ_t + decay · A_{t+1} up to a break, on [steps, bodies]."""
 
     def earlier(later: Array, step: tuple[Array, Array]) -> tuple[Array, Array]:
-        error, restart = step
-        advantage = error + jnp.where(restart, 0, decay * later)
+        error, is_break = step
+        advantage = error + jnp.where(is_break, 0, decay * later)
         return advantage, advantage
 
-    return jax.lax.scan(earlier, jnp.zeros_like(errors[0]), (errors, restarts), reverse=True)[1]
+    return jax.lax.scan(earlier, jnp.zeros_like(errors[0]), (errors, breaks), reverse=True)[1]
 
 
 @jit
 def improve(
-    weights: Weights, adam: Any, scale: tuple[Array, Array], experience: Experience, pace: Pace, key: Array
+    weights: Weights, moments: Any, scale: tuple[Array, Array], experience: Experience, pace: Pace, key: Array
 ) -> tuple[Weights, Any, Array]:
     """Learn from one round. Also returns how far the actor has moved, as a KL divergence."""
     network = partial(Network, *scale)
@@ -73,9 +75,9 @@ def improve(
 
     played: Any = experience
     before = values(weights, played.states)
-    # A restart is not an end: the value of the state that the body was left in still counts.
+    # A break is not an end: the value of the state that the body was left in still counts.
     errors = (1 - pace.discount) * played.rewards + pace.discount * values(weights, played.next_states) - before
-    gains = advantages(errors, played.restarts, pace.discount * TRACE_DECAY)
+    gains = advantages(errors, played.breaks, pace.discount * TRACE_DECAY)
     old = log_chances(weights, network(weights.actor)(played.seen), played.actions)
     columns = (
         played.seen,
@@ -99,13 +101,14 @@ def improve(
         return total, (ratios - 1 - log_ratios).mean()
 
     def update(carry: tuple[Weights, Any], chosen: Array) -> tuple[tuple[Weights, Any], Array]:
-        weights, adam = carry
+        weights, moments = carry
         gradients, divergence = jax.grad(loss, has_aux=True)(weights, chosen)
-        directions, adam = OPTIMISER.update(gradients, adam)
-        weights = jax.tree.map(lambda weight, direction: weight - pace.learning_rate * direction, weights, directions)
+        directions, moments = OPTIMISER.update(gradients, moments, weights)
+        rates = pace.actor_rate, pace.critic_rate, pace.actor_rate
+        weights = Weights(*map(optax.tree.add_scale, weights, rates, directions))
         log_noise = weights.log_noise.clip(jnp.log(pace.least_noise), jnp.log(pace.most_noise))
-        return (weights._replace(log_noise=log_noise), adam), divergence
+        return (weights._replace(log_noise=log_noise), moments), divergence
 
     orders = jax.vmap(lambda key: jax.random.permutation(key, gains.size))(jax.random.split(key, EPOCHS))
-    (weights, adam), divergences = jax.lax.scan(update, (weights, adam), orders.reshape(-1, MINIBATCH))
-    return weights, adam, divergences.reshape(EPOCHS, -1)[-1].mean()
+    (weights, moments), divergences = jax.lax.scan(update, (weights, moments), orders.reshape(-1, MINIBATCH))
+    return weights, moments, divergences.reshape(EPOCHS, -1)[-1].mean()

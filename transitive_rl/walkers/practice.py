@@ -16,8 +16,9 @@ from transitive_rl.walkers.network import Network
 BODIES_PER_WORKER = 128
 STEPS_PER_ROUND = 32
 HINTS = 5  # Inputs after the body's features: the torso's forward and left axes, and the strength of the lift.
+SUDDEN_TURN = math.cos(0.15)
 STRONGEST_LIFT = 0.8  # Of the body's weight.
-COARSE_SUBSTEPS = 3  # Of physics for each action, on the open floor. OGBench has 5.
+COARSE_SUBSTEPS = 3  # Of physics for each action, to save time early on. OGBench has 5.
 
 
 class Lesson(NamedTuple):
@@ -27,7 +28,9 @@ class Lesson(NamedTuple):
     noise: np.ndarray  # The standard deviation of each action.
     lift: float  # 0 to 1: how hard the torso is pulled up in the episodes that begin.
     turns: float  # 0 to 1: how widely the direction changes on the open floor.
-    hinted: float  # The share of the bodies whose actor sees the hints.
+    hinted: bool  # Whether the actor sees the hints.
+    haste: float  # The reward for each m/s.
+    caution: float  # The cost of a fall, beyond the time that it takes.
 
 
 class Experience(NamedTuple):
@@ -38,7 +41,7 @@ class Experience(NamedTuple):
     next_states: np.ndarray
     actions: np.ndarray
     rewards: np.ndarray
-    restarts: np.ndarray
+    breaks: np.ndarray  # Where the next step does not follow from this one.
     speeds: np.ndarray
     upright: np.ndarray
 
@@ -59,14 +62,15 @@ def is_runner(bodies: int) -> np.ndarray:
 class Practice:
     """The bodies share one simulator, which is handed each one's state in turn."""
 
-    def __init__(self, body: Body, in_maze: bool) -> None:
+    def __init__(self, body: Body, in_maze: bool, coarse: bool) -> None:
         self._body, self._runners = body, is_runner(BODIES_PER_WORKER)
-        self._simulator = Simulator(find_task(f"{body.name}maze-large-navigate"))
+        self._simulator = Simulator(find_task(f"{body.name}maze-medium-navigate"))
         env = self._env = self._simulator.env
         self._atlas = Atlas(env) if in_maze else None
         if not in_maze:
             walls = env.model.geom_type == mujoco.mjtGeom.mjGEOM_BOX
             env.model.geom_contype[walls] = env.model.geom_conaffinity[walls] = 0
+        if coarse:
             env.model.opt.timestep *= env.frame_skip / COARSE_SUBSTEPS
             env.frame_skip = COARSE_SUBSTEPS
         self._weight = env.model.body_mass.sum() * -env.model.opt.gravity[2]
@@ -83,21 +87,26 @@ class Practice:
 
     def play(self, lesson: Lesson) -> Experience:
         body, observations, steps = self._body, self._observations.T, []
-        unhinted = np.arange(BODIES_PER_WORKER) >= lesson.hinted * BODIES_PER_WORKER
         for _ in range(STEPS_PER_ROUND):
             direction = self._directions()
-            states = self._states(direction)
+            states, was_upright = self._states(direction), body.is_upright(observations)
             seen = states.copy()
-            seen[unhinted, -HINTS:] = lesson.actor.mean[-HINTS:]
+            if not lesson.hinted:
+                seen[:, -HINTS:] = lesson.actor.mean[-HINTS:]
             means = lesson.actor(seen)
             actions = means + lesson.noise * np.random.standard_normal(means.shape).astype(np.float32)
             for number, action in enumerate(np.clip(actions, -1, 1)):
                 self._step(number, action, lesson.turns)
-            next_states, upright = self._states(self._directions()), body.is_upright(observations)
-            rewards = body.reward(observations, direction, facing=next_states[:, -HINTS]).astype(np.float32)
+            # No action causes a sudden turn. Its cost would drown the effect of earlier actions, so it is cut out.
+            next_direction = self._directions()
+            turns = (direction * next_direction).sum(axis=0) < SUDDEN_TURN
+            next_states = self._states(np.where(turns, direction, next_direction))
+            upright = body.is_upright(observations)
+            rewards = body.reward(observations, direction, next_states[:, -HINTS], lesson.haste).astype(np.float32)
+            rewards[was_upright & ~upright] -= lesson.caution
             restarts = (self._runners & ~upright) | [episode.steps_left == 0 for episode in self._episodes.values()]
             speeds = body.speed(observations, direction)
-            steps.append(Experience(seen, states, next_states, actions, rewards, restarts, speeds, upright))
+            steps.append(Experience(seen, states, next_states, actions, rewards, restarts | turns, speeds, upright))
             for number in np.flatnonzero(restarts).tolist():
                 self._restart(number, lesson)
         return Experience(*map(np.array, zip(*steps, strict=True)))
@@ -129,7 +138,7 @@ class Practice:
             env.reset_model()
         route = Route(self._atlas, "navigate") if self._atlas else None
         if route:
-            route.join()
+            route.join(within=4)  # The turn at the goal is the hardest part of a route.
         lift = lesson.lift * math.sqrt(np.random.random()) * (0.3 if runs else 1)
         env.data.xfrc_applied[1, 2] = lift * STRONGEST_LIFT * self._weight
         length = np.random.randint(150, 300) * (2 if runs else 1) * (2 if route else 1)
@@ -148,5 +157,6 @@ class Practice:
     def _states(self, direction: np.ndarray) -> np.ndarray:
         """The humanoid's observation does not say which way it faces, which makes its first steps hard to learn."""
         axes, lifts = self._axes.T, [episode.lift for episode in self._episodes.values()]
-        hints = [*turned(axes[0], axes[3], direction), *turned(axes[1], axes[4], direction), lifts]
+        aim = self._body.aim(self._observations.T, direction)
+        hints = [*turned(axes[0], axes[3], aim), *turned(axes[1], axes[4], aim), lifts]
         return np.vstack([self._body.features(self._observations.T, direction), hints], dtype=np.float32).T.copy()

@@ -6,4 +6,4 @@ agent:
   implementation: transitive_rl.agents.bc:BC
 policy:
   kind: rejection
-  goals: {future: 1.0, random: 0.0}
+  goals: {future: 1.0, random: 0.0, geometric: true}

@@ -1,7 +1,7 @@
 # @package _global_
 # TRL+ on generated puzzle data. Use it with budget=desktop, and env= one of the puzzles.
 data: {source: generated}
-eval: {episodes: 50, seed: 1}
+eval: {episodes: 50}
 hydra:
   sweeper:
     params:

@@ -1,8 +1,4 @@
 # @package _global_
-# Jobs side by side on this machine. hydra.launcher.n_jobs=-1 runs one for each GPU or, without GPUs, each core.
+# Jobs side by side on this machine. hydra.launcher.n_jobs sets how many.
 defaults:
-  - override /hydra/launcher: joblib
-
-hydra:
-  launcher:
-    batch_size: 1
+  - override /hydra/launcher: local

@@ -1,5 +1,6 @@
 # @package _global_
 # Chosen on puzzle-3x3: see docs/results.md.
+data: {source: standard}
 agent:
   discount: 0.995
   lam: 0.0
@@ -10,5 +11,4 @@ policy:
   chunk: 3
   width: 256
   goals: {future: 1.0, random: 0.0, geometric: true}
-network: {width: 128, standardize: false, goal_gaps: true}
-train: {steps: 130_000, learning_rate: 2.0e-3}
+network: {goal_gaps: true}

@@ -1,4 +1,4 @@
-"""JAX's persistent compilation cache, on by default for the commands."""
+"""How the commands set up JAX: its persistent compilation cache, and which devices it starts."""
 
 import hashlib
 import os
@@ -18,3 +18,11 @@ def keep_compiled_programs() -> None:
         os.environ["JAX_COMPILATION_CACHE_DIR"] = str(cache / f"xla-{machine}")
     os.environ.setdefault("JAX_COMPILATION_CACHE_MAX_SIZE", str(2**30))  # A limit also makes JAX lock the cache.
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.05")
+
+
+def start_only(*devices: str) -> None:
+    """A job for the CPU must not take a GPU's memory, nor fail with its driver. Call it before JAX computes."""
+    if set(devices) == {"cpu"}:
+        import jax
+
+        jax.config.update("jax_platforms", "cpu")

@@ -1,2 +1,0 @@
-# @package _global_
-defaults: [desktop-puzzle-3x3]

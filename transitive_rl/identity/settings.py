@@ -1,0 +1,64 @@
+"""The one function that decides a run's identity, and the names that follow from it."""
+
+import hashlib
+import json
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from transitive_rl.config import Config, Recipe, Role, flatten, keys_with
+from transitive_rl.envs.physics import ORIGINAL, physics_of
+from transitive_rl.identity.code import recorded_code
+
+Identity = dict[str, Any]
+OWN_EPISODES = "the training seed"
+
+
+def identity(config: Config, record: Mapping[str, Any]) -> Identity:
+    """Everything but the seed that decides a run's results, by dotted key. Runs are alike if these are equal.
+
+    `record` is the run's summary, or as much of one as is known. A key that depends on an unknown part is left out.
+    """
+    ignored = (*keys_with(Role.LOGISTIC, Role.NAME), *record.get("unused", ()), "seed", "eval.times")
+    found = flatten(config.model_dump(mode="json"), ignored)
+    found |= {"eval.every": config.eval_every, "policy.width": config.policy.width or config.network.width}
+    found["eval.seed"] = OWN_EPISODES if config.eval.seed is None else config.eval.seed
+    if not config.eval.episodes:
+        del found["eval.every"], found["eval.seed"]
+    if found.pop("train.precision") != "auto" or "precision" in record:
+        found["train.precision"] = record["precision"] if config.train.precision == "auto" else config.train.precision
+    if dataset := record.get("dataset"):
+        found["data"] = f"{dataset['rows']:,} rows #{dataset['fingerprint'][:8]}"
+        if dataset["shards"] <= config.data.window:  # Then all of it stays on the device.
+            del found["data.window"], found["data.interval"]
+    if versions := record.get("versions"):
+        found["env.physics"] = physics_of(config.env.task, versions["mujoco"]) if "mujoco" in versions else ORIGINAL
+        found["code"] = recorded_code(config, record)["fingerprint"]
+    return found
+
+
+def differences(first: Identity, second: Identity) -> dict[str, tuple[Any, Any]]:
+    """Each key that both have with unequal values, with the value in `first` and in `second`."""
+    return {key: (value, second[key]) for key, value in first.items() if second.get(key, value) != value}
+
+
+def departures(found: Identity, recipe: Recipe) -> dict[str, tuple[Any, Any]]:
+    """How a run is trained otherwise than its recipe says: the run's value, and the recipe's.
+
+    The evaluation and the precision are free choices, and n is part of a method's name.
+    """
+    changed = differences(found, recipe.settings)
+    if changed.get("policy.width") == changed.get("network.width"):  # The first only followed the second.
+        changed.pop("policy.width", None)
+    free = ("train.precision", "agent.n")
+    return {key: pair for key, pair in changed.items() if not key.startswith("eval.") and key not in free}
+
+
+def experiment_name(config: Config) -> str:
+    """The method's label and a hash of the config: the same for runs that differ only in their seed.
+
+    Stored runs are found by this hash, so what goes into it must never change.
+    """
+    settings = flatten(config.model_dump(mode="json", exclude_defaults=True), (*keys_with(Role.LOGISTIC), "seed"))
+    digest = hashlib.sha256(json.dumps(settings | {"eval.parallel": None}, sort_keys=True).encode()).hexdigest()
+    return re.sub(r"[^\w+-]+", "_", config.agent.label.lower()) + f"-{digest[:8]}"
