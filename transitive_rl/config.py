@@ -125,7 +125,6 @@ class NetworkConfig(Settings):
     width: Width
     standardize: bool
     goal_gaps: bool = False
-    goal_direction: bool = False
 
 
 class TrainConfig(Settings):

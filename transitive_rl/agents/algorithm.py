@@ -48,10 +48,9 @@ class Algorithm(ABC):
         self.chunk = config.policy.chunk
         self.stride = self.chunk  # Rows from i to k, unless `split` says otherwise.
         depth, width, mixed = config.network.depth, config.network.width, config.train.precision == "mixed"
-        gaps, direction = config.network.goal_gaps, config.network.goal_direction
-        compared = tuple(self.goal_columns.tolist()) if gaps or direction else ()
-        self.mlp = partial(MLP, depth, width, mixed=mixed, gaps=gaps, direction=direction)
-        self.critic = Ensemble(depth, width, mixed, compared=compared, gaps=gaps, direction=direction)
+        compared = tuple(self.goal_columns.tolist()) if config.network.goal_gaps else ()
+        self.mlp = partial(MLP, depth, width, mixed=mixed)
+        self.critic = Ensemble(depth, width, mixed, compared=compared)
         network = self.mlp(self.chunk * task.action_size, compared=compared if config.policy.sees_goal else ())
         network = network.clone(width=config.policy.width or width)
         self.policy = POLICIES[config.policy.kind](config.policy, network)

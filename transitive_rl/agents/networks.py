@@ -2,14 +2,11 @@
 
 from functools import partial
 
-import jax
 import jax.numpy as jnp
 from flax import linen as nn
 from jax import Array
 
 from transitive_rl.agents.kernels import gelu_norm, product
-
-DIRECTION_GAIN = 3.0  # Its two or three columns would otherwise be lost among the dozens of a body.
 
 
 class Linear(nn.Module):
@@ -40,18 +37,12 @@ class MLP(nn.Module):
     mixed: bool
     output_variance: float = 1.0
     compared: tuple[int, ...] = ()  # If any: inputs start with states and goals, and their gap in these columns joins.
-    gaps: bool = True  # As its size in each column.
-    direction: bool = False  # As a unit vector.
 
     @nn.compact
     def __call__(self, *inputs: Array) -> Array:
         if self.compared:
             here, there = (x if x.shape[1] == len(self.compared) else x[:, self.compared] for x in inputs[:2])
-            gap = there - here
-            if self.gaps:
-                inputs = (*inputs, jnp.abs(gap))
-            if self.direction:
-                inputs = (*inputs, DIRECTION_GAIN * gap * jax.lax.rsqrt((gap**2).sum(axis=1, keepdims=True) + 1e-3))
+            inputs = (*inputs, jnp.abs(there - here))
         hidden = jnp.concatenate(inputs, axis=-1)
         for layer in range(self.depth):
             # bfloat16 would round a maze coordinate by more than a step, so the first layer stays in float32.
@@ -68,12 +59,8 @@ class Ensemble(nn.Module):
     mixed: bool
     members: int = 2
     compared: tuple[int, ...] = ()
-    gaps: bool = True
-    direction: bool = False
 
     @nn.compact
     def __call__(self, *inputs: Array) -> Array:
-        member = partial(
-            MLP, self.depth, self.width, 1, self.mixed, compared=self.compared, gaps=self.gaps, direction=self.direction
-        )
+        member = partial(MLP, self.depth, self.width, 1, self.mixed, compared=self.compared)
         return jnp.stack([member(name=f"member_{m}")(*inputs)[:, 0] for m in range(self.members)])

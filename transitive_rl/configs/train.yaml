@@ -55,7 +55,6 @@ network:
   width: 512
   standardize: false
   goal_gaps: false
-  goal_direction: false
 
 train:
   steps: 1_000_000
