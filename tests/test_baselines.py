@@ -11,7 +11,7 @@ from support import read_json, rows, train_tiny
 from transitive_rl.agents.algorithm import build_agent
 from transitive_rl.agents.batches import Batch
 from transitive_rl.agents.qrl import interval_distance
-from transitive_rl.cli.compose import load_config
+from transitive_rl.cli.compose import compose_config, load_config
 from transitive_rl.cli.evaluate import main as evaluate
 from transitive_rl.datasets.shards import index_trajectories
 from transitive_rl.datasets.window import to_device
@@ -29,7 +29,7 @@ def softplus(value):
 
 def blank(*overrides):
     """An agent with γ = 1/2, and parameters of zero, with which a network's output is its last bias."""
-    agent = build_agent(load_config([*overrides, "agent.discount=0.5", "network.width=8", "network.depth=1"]))
+    agent = build_agent(compose_config([*overrides, "agent.discount=0.5", "network.width=8", "network.depth=1"]))
     shapes = jax.eval_shape(agent.init, jax.random.key(0))
     return agent, *jax.tree.map(lambda leaf: np.zeros(leaf.shape, np.float32), shapes)
 
@@ -160,7 +160,7 @@ def test_it_learns_to_head_for_the_goal(overrides):
     if "=bc" not in overrides:
         overrides += " policy.goals.future=0 policy.goals.random=1 policy.alpha=0.3"
     small = "network.depth=2 network.width=32 train.batch_size=128 train.learning_rate=3e-3 agent.discount=0.8"
-    config, random = load_config([*overrides.split(), *small.split(), "agent.tau=0.1"]), np.random.default_rng(0)
+    config, random = compose_config([*overrides.split(), *small.split(), "agent.tau=0.1"]), np.random.default_rng(0)
     actions, places = random.uniform(-1, 1, (20_000, 1)), [0.0]
     for action in actions[:-1, 0]:
         places.append(np.clip(places[-1] + 2 * action, 0, 5))
