@@ -158,7 +158,7 @@ def test_local_jobs_run_side_by_side_survive_a_crash_and_save_on_ctrl_c(tmp_path
     code, output = finish(sweep)
     assert code != 0 and "killed by SIGKILL" in output and "Traceback" not in output
     assert all(count in output for count in ("1 failed", "2 unfinished", "1 not started"))
-    assert sum(any(run.checkpoints.iterdir()) for run in runs_in(tmp_path)) >= 2
+    assert sum(any(run.checkpoints.glob("*")) for run in runs_in(tmp_path)) >= 2
 
 
 def assert_ends_like_an_unbroken_run(sweep, tmp_path):

@@ -106,14 +106,17 @@ def body_and_simulator(request):
 def test_a_walker_sees_the_same_wherever_it_is_and_however_the_world_is_turned(body_and_simulator, angle, seed):
     body, simulator = body_and_simulator
     env, turn = simulator.env, Rotation.from_euler("z", angle)
-    before, _ = simulator.reset(seed, 1, 0)
+    simulator.reset(seed, 1, 0)
     qpos, qvel = env.data.qpos.copy(), env.data.qvel.copy()
+    qpos[3:7] /= np.linalg.norm(qpos[3:7])  # The ant's reset adds noise to its quaternion.
+    env.set_state(qpos, qvel)
+    before = env.get_ob()
     qpos[:2] += 3
     qpos[3:7] = (turn * Rotation.from_quat(qpos[3:7], scalar_first=True)).as_quat(scalar_first=True)
     qvel[:3] = turn.apply(qvel[:3])
     env.set_state(qpos, qvel)
     after = body.features(env.get_ob(), (np.cos(angle), np.sin(angle)))
-    np.testing.assert_allclose(after, body.features(before, (1, 0)), atol=0.03)  # The ant's reset is not quite a pose.
+    np.testing.assert_allclose(after, body.features(before, (1, 0)), atol=1e-4)
 
 
 def test_the_network_worked_by_hand():

@@ -9,9 +9,10 @@ from transitive_rl.errors import UserError
 
 # A maze's own data never enters a wall. Data from another maze does so in a quarter of its rows or more.
 MOST_ROWS_IN_WALLS = 0.12
-# In one step no body moves this far: in metres, and for the arm's hand, in the observation's tenths of a metre.
+# In one step no body moves this far, in metres.
 LONGEST_STEP = {"pointmaze": 1.0, "humanoidmaze": 0.5, "antmaze": 1.5, "antsoccer": 1.5}
-LONGEST_HAND_STEP, HAND_COLUMNS = 1.5, slice(12, 15)
+# The arm's joints, in radians, and its hand, in tenths of a metre. At full force they move under 0.5 together.
+LONGEST_ARM_STEP, ARM_POSE = 1.0, [0, 1, 2, 3, 4, 5, 12, 13, 14]
 PORTAL_REACH = 1.5  # A teleporter takes a body that comes this near.
 REMEDY = "choose the matching env= or data.path="
 
@@ -35,8 +36,8 @@ def check_content(shard: Shard, trajectories: Trajectories, task: Task) -> None:
 
 def check_continuity(shard: Shard, trajectories: Trajectories, task: Task) -> None:
     """Episodes that are joined by a missing mark would be learned as shortcuts."""
-    places = trajectories.states[: shard.rows, slice(2) if task.has_maze else HAND_COLUMNS]
-    limit, moves = LONGEST_STEP.get(task.family, LONGEST_HAND_STEP), np.diff(places, axis=0)
+    places = trajectories.states[: shard.rows, [0, 1] if task.has_maze else ARM_POSE]
+    limit, moves = LONGEST_STEP.get(task.family, LONGEST_ARM_STEP), np.diff(places, axis=0)
     lengths = np.sqrt(np.einsum("ij,ij->i", moves, moves))
     jumps = np.flatnonzero((lengths > limit) & (trajectories.remaining[: shard.rows - 1] > 0))
     if task.layout == "teleport":
