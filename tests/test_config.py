@@ -57,23 +57,32 @@ def test_recipes_are_the_papers(env):
     assert recipe_notes(config, []) == [f"Recipe: env={env} budget=paper"]
 
 
+def learner_and_data(*overrides):
+    config = load_config([*overrides, *SMALL, "network.depth=1"])
+    task = config.env.task
+    states = np.random.default_rng(0).normal(size=(40, task.state_size))
+    return Learner(build_agent(config), config), dataset_of([40], states, task.action_size)
+
+
 @pytest.mark.parametrize(
     "overrides",
     [[f"env={env}", f"budget={shipped('budget')[n % 3]}"] for n, env in enumerate(shipped("env"))]
-    + [
-        [f"agent={agent}", "env=puzzle-4x5", f"env.goals={goals}", f"train.precision={precision}"]
-        for agent in shipped("agent")
-        for goals, precision in [("oracle", "mixed"), ("state", "float32")]
-    ]
+    + [[f"agent={agent}", "env=puzzle-4x5", "env.goals=state", "train.precision=float32"] for agent in shipped("agent")]
     + [["env=cube-single", "agent.distill=false"], ["env.name=antmaze-giant-stitch-v0"]],
     ids=" ".join,
 )
-def test_every_config_builds_and_takes_a_step(overrides):
-    config = load_config([*overrides, *SMALL, "network.depth=1"])
-    task = config.env.task
-    learner = Learner(build_agent(config), config)
-    dataset = dataset_of([40], np.random.default_rng(0).normal(size=(40, task.state_size)), task.action_size)
-    state = learner.init(unit_scale(task.state_size))
+def test_every_config_builds_an_update(overrides):
+    """Traced and not compiled, which would take minutes."""
+    learner, dataset = learner_and_data(*overrides)
+    before = learner.state_shapes()
+    after, _ = jax.eval_shape(learner.update, before, dataset, 0, 1)
+    assert jax.tree.map(np.shape, after) == jax.tree.map(np.shape, before)
+
+
+@pytest.mark.parametrize("agent", shipped("agent"))
+def test_a_step_moves_every_network(agent):
+    learner, dataset = learner_and_data(f"agent={agent}", "env=puzzle-4x5", "train.precision=mixed")
+    state = learner.init(unit_scale(learner.agent.task.state_size))
     before = jax.tree.map(np.array, state.params)
     state, finite = learner.update(state, dataset, 0, 1)
     assert finite

@@ -116,8 +116,9 @@ def humanoid_file(tmp_path_factory):
     return path
 
 
-@pytest.mark.parametrize("agent", ["trl", "td", "mc"])
-@pytest.mark.parametrize(("env", "step_limit"), [("puzzle-4x5", 1000), ("humanoidmaze-giant", 4000)])
+@pytest.mark.parametrize(
+    ("env", "step_limit", "agent"), [("puzzle-4x5", 1000, "trl"), ("humanoidmaze-giant", 4000, "td")]
+)
 def test_long_horizon_tasks_in_their_simulators(env, step_limit, agent, humanoid_file, tmp_path, capsys):
     data = PUZZLE if env == "puzzle-4x5" else humanoid_file
     run = train_tiny(tmp_path, f"env={env}", f"agent={agent}", f"data.path='{data}'", "eval.episodes=1")

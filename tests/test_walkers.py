@@ -138,8 +138,8 @@ def test_the_trainer_teaches_an_ant_and_its_walker_makes_data(tmp_path, capsys):
     walker, simulator = load_walker("ant", file), Simulator(find_task("antmaze-medium-navigate"))
     assert walker.name != load_walker("ant").name and walker.name in capsys.readouterr().out
     progress = []
-    for episode, direction in enumerate([(1, 0), (0, 1), (-1, 0), (0, -1)] * 8):
-        state = start = simulator.reset(0, 1, episode)[0]
+    for episode, direction in enumerate([(1, 0), (0, 1), (-1, 0), (0, -1)] * 60):
+        state = start = simulator.reset(0, 1, episode // 4)[0]
         for noise in np.random.normal(0, 0.4, (30, 8)):
             state = simulator.step(np.clip(walker(state, direction) + noise, -1, 1))[0]
         progress.append((state - start)[:2] @ direction)

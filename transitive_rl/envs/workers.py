@@ -8,6 +8,7 @@ outlive its parent, even after SIGKILL.
 import contextlib
 import os
 import pickle
+import queue
 import signal
 import subprocess
 import sys
@@ -15,6 +16,7 @@ import tempfile
 import traceback
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from subprocess import PIPE
 from typing import Any, Self
 
@@ -53,9 +55,20 @@ class Workers:
         return [_receive(self._processes[worker]) for worker in arguments]
 
     def map(self, method: str, arguments: Sequence[Any]) -> Iterable[Any]:
-        """Like `call`, for any number of equally long jobs."""
-        for start in range(0, len(arguments), len(self)):
-            yield from self.call(method, dict(enumerate(arguments[start : start + len(self)])))
+        """Any number of calls, each on the first worker that is free. The results come in order."""
+        free: queue.SimpleQueue[int] = queue.SimpleQueue()
+        for worker in range(len(self)):
+            free.put(worker)
+
+        def call(argument: Any) -> Any:
+            worker = free.get()
+            try:
+                return self.call(method, {worker: argument})[0]
+            finally:
+                free.put(worker)
+
+        with ThreadPoolExecutor(len(self)) as threads:
+            yield from threads.map(call, arguments)
 
     def __enter__(self) -> Self:
         return self

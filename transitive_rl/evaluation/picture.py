@@ -38,7 +38,7 @@ def draw_rollouts(evaluation: Evaluation, maze: Maze, title: str, path: Path) ->
     ]
     figure.legend(handles=key, loc="outside lower center", ncols=len(key), frameon=False)
     shown = len(evaluation.traces) // len(TASK_IDS)
-    planner = "With the planner. " if evaluation.planned else ""
-    figure.suptitle(f"{title}. {planner}Paths of the first {shown} episodes of each task.", parse_math=False)
+    (run, _, data), planner = title.partition("\n"), ", with the planner" if evaluation.planned else ""
+    figure.suptitle(f"{run}{planner}: the first {shown} episodes of each task\n{data}", parse_math=False)
     with atomic_writer(path) as file:
         figure.savefig(file, format="png", dpi=130)
