@@ -172,8 +172,9 @@ def test_a_bad_shard_in_mid_run_loses_no_training(tmp_path):
     assert load_agent(tmp_path / "run").step == 12
 
 
-def test_a_run_in_format_1_still_opens_and_resumes(tmp_path):
-    run = RunDirectory(shutil.copytree(DATA / "run-format-1", tmp_path / "run"))
+@pytest.mark.parametrize("released", ["run-format-1", "run-format-2"])
+def test_a_run_in_a_released_format_still_opens_and_resumes(released, tmp_path):
+    run = RunDirectory(shutil.copytree(DATA / released, tmp_path / "run"))
     stored = load_agent(run.path)
     action = stored.agent.act(
         stored.state.params, stored.state.scale, np.array([[1.0, 2.0]]), np.array([[20.0, 20.0]]), None
