@@ -5,8 +5,8 @@ It is the first episode of task 1, whatever its outcome, at twice the real speed
 
 import sys
 
-import imageio.v3 as imageio
 import mujoco
+from PIL import Image
 
 from transitive_rl.envs.group import EpisodeId
 from transitive_rl.envs.simulator import Simulator
@@ -30,5 +30,8 @@ with mujoco.Renderer(env.model, height=200, width=320) as renderer:
         if step % STEPS_PER_FRAME == 0:
             camera.lookat[:2] += 0.4 * (env.get_xy() - camera.lookat[:2])
             renderer.update_scene(env.data, camera)
-            frames.append(renderer.render())
-imageio.imwrite(out, frames, duration=1000 * STEPS_PER_FRAME * env.dt / 2, loop=0)
+            frames.append(Image.fromarray(renderer.render()))
+# A few shared colours keep the file small. The last frame is the one that shows the goal.
+palette = frames[-1].quantize(32, Image.Quantize.MAXCOVERAGE, kmeans=5)
+first, *others = (frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames)
+first.save(out, save_all=True, append_images=others, duration=1000 * STEPS_PER_FRAME * env.dt / 2, loop=0)
