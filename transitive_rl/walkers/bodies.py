@@ -60,7 +60,7 @@ class Humanoid(Body):
     def features(self, observations: np.ndarray, direction: Any) -> np.ndarray:
         """The last one says how much of a turn lies beyond its aim."""
         aim = self.aim(observations, direction)
-        features = np.concatenate([observations[2:], [1 - turned(*aim, direction)[0]]], dtype=np.float32)
+        features = np.concatenate([observations[2:], [1 - turned(aim[0], aim[1], direction)[0]]], dtype=np.float32)
         for x in (self.MASS_VELOCITY, self.TORSO_VELOCITY):
             features[x - 2], features[x - 1] = turned(observations[x], observations[x + 1], aim)
         return features
