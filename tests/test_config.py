@@ -75,7 +75,7 @@ def test_every_config_builds_an_update(overrides):
     """Traced and not compiled, which would take minutes."""
     learner, dataset = learner_and_data(*overrides)
     before = learner.state_shapes()
-    after, _ = jax.eval_shape(learner.update, before, dataset, 0, 1)
+    after, _ = jax.eval_shape(learner._run_updates, before, dataset, 0, 0, 1)
     assert jax.tree.map(np.shape, after) == jax.tree.map(np.shape, before)
 
 

@@ -106,7 +106,7 @@ def body_and_simulator(request):
 def test_a_walker_sees_the_same_wherever_it_is_and_however_the_world_is_turned(body_and_simulator, angle, seed):
     body, simulator = body_and_simulator
     env, turn = simulator.env, Rotation.from_euler("z", angle)
-    simulator.reset(seed, 1, 0)
+    env.reset(seed=seed)
     qpos, qvel = env.data.qpos.copy(), env.data.qvel.copy()
     qpos[3:7] /= np.linalg.norm(qpos[3:7])  # The ant's reset adds noise to its quaternion.
     env.set_state(qpos, qvel)

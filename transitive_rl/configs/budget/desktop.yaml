@@ -6,7 +6,7 @@ network:
   width: "${by_task:{puzzle: 128, default: 64}}"
   standardize: "${by_task:{puzzle: false, default: true}}"
 train:
-  steps: "${by_task:{puzzle: 130000, humanoidmaze: 40000, antmaze: 40000, default: 20000}}"
+  steps: "${by_task:{puzzle: 130000, humanoidmaze: 40000, antmaze: 25000, default: 20000}}"
   learning_rate: "${by_task:{puzzle: 2.0e-3, default: 3.0e-3}}"
   batch_size: 256
   cosine_decay: true
