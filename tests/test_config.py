@@ -95,7 +95,10 @@ def test_a_dataset_by_name_takes_the_nearest_recipe_and_not_the_quickstart():
     config = load_config(overrides)
     assert (config.policy.alpha, config.agent.discount, config.policy.goals.random) == (0.7, 0.995, 0.5)
     assert (config.train.steps, config.data.source) == (1_000_000, "standard")
-    assert recipe_notes(config, [])[0] == "Recipe: env=antmaze-large budget=paper"
+    assert recipe_notes(config, []) == [
+        "Recipe: env=antmaze-large budget=paper",
+        "Departs from the recipe: env.goals=state (recipe: oracle)",
+    ]
     assert load_config(["env.name=humanoidmaze-giant-stitch-v0"]).agent.discount == 0.999
 
 
