@@ -15,6 +15,7 @@ from transitive_rl.hardware import usable_cores
 
 BENCHMARKS = {
     "updates": updates.run,
+    "parts": updates.parts,
     "evaluation": evaluation.run,
     "streaming": streaming.run,
     "generation": generation.run,

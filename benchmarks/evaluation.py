@@ -8,10 +8,10 @@ from functools import partial
 import jax
 
 from benchmarks.harness import Bench, heading, row, speedup, spread
+from transitive_rl.agents.actor import Actor, Player
 from transitive_rl.agents.algorithm import build_agent
 from transitive_rl.config import Config
 from transitive_rl.evaluation.evaluator import Evaluator
-from transitive_rl.evaluation.policy import policy_maker
 from transitive_rl.training.learner import unit_scale
 
 # Our episodes for each task; the peer plays them one at a time, so its time for a step does not depend on how many.
@@ -23,7 +23,7 @@ def run(bench: Bench) -> None:
     for env, episodes in CASES.items():
         config = bench.config(f"env={env}", f"eval.episodes={episodes}")
         with ExitStack() as stack:
-            evaluator = stack.enter_context(Evaluator(config.env, config.eval, config.episode_seed))
+            evaluator = stack.enter_context(Evaluator(config.environment, build_agent(config).spaces, config.eval, 0))
             timers = {name: _ours(config.with_precision(name), evaluator) for name in ("float32", "mixed")}
             if peer := bench.start_peer(config, stack):
                 peer.call("compile_policy")
@@ -37,7 +37,7 @@ def run(bench: Bench) -> None:
 def _ours(config: Config, evaluator: Evaluator) -> Callable[[], float]:
     agent = build_agent(config)
     params, _ = jax.jit(agent.init)(jax.random.key(0))
-    policy = policy_maker(agent, 0)(params, unit_scale(agent.task.state_size))
+    policy = Player(Actor(agent, params, unit_scale(agent.spaces.state_size)), evaluator.slots, 0)
     with suppress(StopIteration):  # One step builds the simulators and compiles the policy.
         evaluator.evaluate(policy, lambda _: next(iter(())))
 

@@ -6,8 +6,8 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.harness import Bench, heading, program, row, speedup, spread, watch
-from transitive_rl.datasets.protocols import protocol
-from transitive_rl.envs.catalog import Task, find_task
+from transitive_rl.datasets.ogbench.protocols import protocol
+from transitive_rl.envs.ogbench.catalog import Task, find_task
 
 # Episodes. A tenth as many are added for validation.
 CASES = {

@@ -11,8 +11,8 @@ from transitive_rl.cli.compose import load_config
 from transitive_rl.cli.jax_setup import keep_compiled_programs
 from transitive_rl.datasets.shards import index_trajectories
 from transitive_rl.datasets.window import to_device
-from transitive_rl.envs.catalog import find_task
-from transitive_rl.envs.maze import read_maze
+from transitive_rl.envs.ogbench.catalog import find_task
+from transitive_rl.envs.ogbench.survey import read_maze
 from transitive_rl.tabular import graphs
 from transitive_rl.training.learner import Learner, input_scale
 

@@ -16,6 +16,7 @@ from benchmarks.peer import Checkout, Peer
 from benchmarks.synthetic import synthetic_file
 from transitive_rl.cli.compose import load_config
 from transitive_rl.config import Config
+from transitive_rl.envs.ogbench.catalog import find_task
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Bench:
 
     def config(self, *overrides: str) -> Config:
         """On 100,000 synthetic rows."""
-        path = synthetic_file(load_config(overrides).env.task, 100, self.folder)
+        path = synthetic_file(find_task(load_config(overrides).env.name), 100, self.folder)
         return load_config([*overrides, f"data.path='{path}'"])
 
     def start_peer(self, config: Config, stack: ExitStack) -> Peer | None:

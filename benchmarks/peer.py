@@ -38,7 +38,7 @@ class Peer:
             "value_hidden_dims": layers,
             "discount": config.agent.discount,
             "lam": config.agent.lam,
-            "oracle_distill": config.env.task.family != "pointmaze",
+            "oracle_distill": not config.env.name.startswith("pointmaze"),
             "pe_type": {"ddpgbc": "rpg", "rejection": "frs"}[config.policy.kind],
             "dataset.value_geom_sample": config.agent.goals.geometric,
             "dataset.actor_geom_sample": config.policy.goals.geometric,

@@ -16,6 +16,7 @@ from transitive_rl.cli.compose import load_config
 from transitive_rl.datasets.collection import open_collection
 from transitive_rl.datasets.shards import inspect_shard
 from transitive_rl.datasets.window import Window
+from transitive_rl.envs.ogbench.catalog import find_task
 
 SHARDS = 20
 SECONDS_A_SHARD = 1.5
@@ -23,7 +24,7 @@ SECONDS_A_SHARD = 1.5
 
 def run(bench: Bench) -> None:
     heading("Streaming synthetic puzzle-4x5 shards of 1M rows.", "measure", "result")
-    source = synthetic_file(load_config(["env=puzzle-4x5"]).env.task, 1000, bench.folder)
+    source = synthetic_file(find_task("puzzle-4x5-play"), 1000, bench.folder)
     copies, links = bench.folder / "copies", bench.folder / "links"
     for folder, count in {copies: SHARDS, links: 10 * SHARDS}.items():
         folder.mkdir(exist_ok=True)

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from transitive_rl.datasets.collection import validation_twin
-from transitive_rl.envs.catalog import Task
+from transitive_rl.envs.ogbench.catalog import Task
 
 PUZZLE_SAMPLE = Path(__file__).parents[1] / "tests/data/puzzle-4x5-play-v0.npz"
 

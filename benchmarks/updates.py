@@ -11,10 +11,10 @@ import numpy as np
 
 from benchmarks.harness import Bench, heading, row, speedup, spread
 from transitive_rl.agents.algorithm import build_agent
-from transitive_rl.agents.kernels import jit, product
 from transitive_rl.config import Config
 from transitive_rl.datasets.sources import obtain
 from transitive_rl.datasets.window import to_device
+from transitive_rl.networks.kernels import jit, product
 from transitive_rl.training.learner import Learner, unit_scale
 
 SIZES = {
@@ -50,6 +50,22 @@ def run(bench: Bench) -> None:
             row(size, name, spread(1e3 * times[name]), f"{share:.0%}", speedup(times, name) * name.startswith("trl"))
 
 
+def parts(bench: Bench) -> None:
+    """What the hand-written derivatives gain, and what each other part costs."""
+    changes = {
+        "TRL": "agent=trl",
+        "JAX's own derivatives": "network.options.by_hand=false",
+        **{f"`{part}`": part for part in ("network=residual", "network=quasimetric", "policy.kind=awr", "agent=hiql")},
+    }
+    heading("An update with one part changed.", "size", "precision", "part", "ms", "against TRL")
+    for size, overrides in list(SIZES.items())[:2]:
+        for precision in PRECISIONS:
+            shared = *overrides, f"train.precision={precision}"
+            times = bench.alternate({name: _warmed(_ours(bench.config(*shared, c))) for name, c in changes.items()})
+            for name, seconds in times.items():
+                row(size, precision, name, spread(1e3 * seconds), spread(seconds / times["TRL"], "×"))
+
+
 def _warmed(timer: Callable[[int], float]) -> Callable[[], float]:
     timer(2)
     return partial(timer, int(np.clip(SECONDS / timer(4), 3, 1000)))
@@ -57,8 +73,8 @@ def _warmed(timer: Callable[[int], float]) -> Callable[[], float]:
 
 def _ours(config: Config) -> Callable[[int], float]:
     learner = Learner(build_agent(config), config)
-    dataset = to_device(obtain(config.data, config.env.task).shards[0].load())
-    state = learner.init(unit_scale(config.env.task.state_size))
+    dataset = to_device(obtain(config).load_first())
+    state = learner.init(unit_scale(learner.agent.spaces.state_size))
 
     def seconds_each(count: int) -> float:
         nonlocal state

@@ -8,9 +8,9 @@ import sys
 import mujoco
 from PIL import Image
 
+from transitive_rl import load_agent
 from transitive_rl.envs.group import EpisodeId
-from transitive_rl.envs.simulator import Simulator
-from transitive_rl.training.stored import load_agent
+from transitive_rl.envs.ogbench.simulator import OGBenchSimulator
 
 STEPS_PER_FRAME = 5
 
@@ -19,7 +19,7 @@ stored, episode = load_agent(run), EpisodeId(task=1, episode=0)
 settings = stored.config.eval.model_copy(update={"episodes": 1})
 actions = stored.evaluate(settings).traces[episode].actions
 
-simulator = Simulator(stored.config.env.task)
+simulator = OGBenchSimulator(stored.config.environment.task)
 simulator.reset(stored.episode_seed(settings), *episode)
 env, camera, frames = simulator.env, mujoco.MjvCamera(), []
 camera.distance, camera.elevation, camera.azimuth = 7, -62, 45

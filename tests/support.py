@@ -14,6 +14,7 @@ from transitive_rl.agents.batches import Rows
 from transitive_rl.cli.compose import load_config
 from transitive_rl.datasets.shards import index_trajectories
 from transitive_rl.datasets.window import to_device
+from transitive_rl.training.checkpoints import as_arrays
 from transitive_rl.training.stored import load_agent
 from transitive_rl.training.train import train
 
@@ -68,7 +69,7 @@ def untimed_rows(run):
 
 
 def assert_same_state(first, second):
-    jax.tree.map(np.testing.assert_array_equal, load_agent(first.path).state, load_agent(second.path).state)
+    jax.tree.map(np.testing.assert_array_equal, *(as_arrays(load_agent(run).state) for run in (first, second)))
 
 
 def dataset_of(lengths, states=None, action_size=1):
@@ -83,6 +84,16 @@ def rows(*numbers):
     """These rows of one trajectory, with a point's sizes and all zeros."""
     zeros = np.zeros((len(numbers), 2), np.float32)
     return Rows(jax.numpy.array(numbers), zeros, zeros, zeros)
+
+
+def zeros_like_params(agent):
+    """Its parameters and their slow copy. With all zeros, a network's output is its last bias."""
+    shapes = jax.eval_shape(agent.init, jax.random.key(0))
+    return jax.tree.map(lambda leaf: np.zeros(leaf.shape, np.float32), shapes)
+
+
+def files_of(run):
+    return {path: path.read_bytes() for path in run.path.rglob("*") if path.is_file() and path.name != ".lock"}
 
 
 def arrays_of(path):

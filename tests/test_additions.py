@@ -1,6 +1,8 @@
 """Stitching, early splits, action chunks, goal gaps and the decaying learning rate."""
 
 import math
+from functools import partial
+from types import SimpleNamespace
 
 import jax
 import jax.numpy as jnp
@@ -8,22 +10,23 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import dataset_of, rows, train_tiny
+from support import dataset_of, rows, train_tiny, zeros_like_params
 
 from benchmarks.grid_maze import GridMaze
+from transitive_rl.agents.actor import Player
 from transitive_rl.agents.algorithm import build_agent
-from transitive_rl.agents.networks import MLP
 from transitive_rl.cli.compose import load_config
 from transitive_rl.datasets.sampler import chunks_at
 from transitive_rl.errors import UserError
-from transitive_rl.evaluation.policy import open_loop
+from transitive_rl.networks.factory import Network
+from transitive_rl.networks.mlp import MLP
 from transitive_rl.training.learner import Learner, unit_scale
 
 
 def leg_of(*overrides):
     """With γ = 1/2, and a target critic that says 1/100 for every pair."""
     agent = build_agent(load_config([*overrides, "agent.discount=0.5"]))
-    slow = jax.tree.map(lambda leaf: np.zeros(leaf.shape), jax.eval_shape(agent.init, jax.random.key(0))[1])
+    slow = zeros_like_params(agent)[1]
     for member in slow["critic"].values():
         member["output"]["bias"][:] = math.log(1 / 99)
     return lambda u, v: agent.leg(slow, u, v)[0]
@@ -85,10 +88,11 @@ def test_a_chunk_never_takes_an_action_from_past_the_end_of_its_trajectory():
 def test_chunks_play_open_loop_and_a_new_episode_starts_a_new_one(length, episode_length):
     """The policy's chunk counts on from the step at which it was chosen, and carries that step."""
 
-    def choose(states, goals, moments):
-        return np.array([[(time + n, time) for n in range(length)] for time in moments[:, 2]]).reshape(2, -1)
+    def decide(memory, states, goals, step_ids, seed):
+        return np.array([[(time + n, time) for n in range(length)] for time in step_ids[:, 2]]), memory
 
-    policy = open_loop(choose, length)
+    agent = SimpleNamespace(chunk=length, spaces=SimpleNamespace(action_size=2), initial_memory=lambda rows: ())
+    policy = Player(SimpleNamespace(agent=agent, decide=decide), 2, 0)
     for clock in range(30):
         times = np.array([clock, clock % episode_length])
         actions = policy(np.zeros((2, 1)), None, np.stack([times] * 3, axis=1))
@@ -97,7 +101,7 @@ def test_chunks_play_open_loop_and_a_new_episode_starts_a_new_one(length, episod
 
 @pytest.mark.parametrize("goal", [[1.0, 9.0], [7.0, 1.0, 9.0]], ids=["oracle goal", "full state"])
 def test_goal_gaps_join_a_networks_inputs(goal):
-    network, inputs = MLP(0, 2, 1, False, compared=(1, 2)), (jnp.array([[0.0, 4, 5]]), jnp.array([goal]))
+    network, inputs = Network(partial(MLP, 0, 2), 1, compared=(1, 2)), (jnp.array([[0.0, 4, 5]]), jnp.array([goal]))
     kernel = np.zeros((len(goal) + 5, 1), np.float32)
     kernel[-2:, 0] = 10, 1
     assert network.apply({"params": {"output": {"kernel": kernel, "bias": np.zeros(1)}}}, *inputs) == 34

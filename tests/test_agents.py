@@ -7,16 +7,17 @@ import pytest
 from flax import linen as nn
 from hypothesis import given
 from hypothesis import strategies as st
-from support import dataset_of, rows
+from support import dataset_of, rows, zeros_like_params
 
+from transitive_rl.agents.actor import Actor
 from transitive_rl.agents.algorithm import build_agent
-from transitive_rl.agents.batches import Scale
-from transitive_rl.agents.kernels import gelu_norm, product
 from transitive_rl.agents.losses import expectile_loss
-from transitive_rl.agents.networks import MLP
-from transitive_rl.agents.policies import RejectionPolicy, best_of
 from transitive_rl.cli.compose import load_config
-from transitive_rl.envs.catalog import Task
+from transitive_rl.envs.spaces import Spaces
+from transitive_rl.networks.kernels import gelu_norm, product
+from transitive_rl.networks.mlp import MLP
+from transitive_rl.policies.protocol import Critic
+from transitive_rl.policies.rejection import best_of
 from transitive_rl.training.learner import Learner, input_scale, unit_scale
 
 
@@ -33,7 +34,7 @@ from transitive_rl.training.learner import Learner, input_scale, unit_scale
 )
 def test_targets_worked_by_hand(overrides, k, expected):
     agent = build_agent(load_config([*overrides, "agent.discount=0.5"]))
-    target_params = jax.tree.map(lambda leaf: np.zeros(leaf.shape), jax.eval_shape(agent.init, jax.random.key(0))[1])
+    target_params = zeros_like_params(agent)[1]
     for member, value in enumerate([0.2, 0.6]):
         target_params["critic"][f"member_{member}"]["output"]["bias"][:] = math.log(value / (1 - value))
     i, j = rows(0, 0, 0, 0), rows(1, 2, 3, 6)
@@ -73,7 +74,7 @@ def test_the_loss_is_finite_for_extreme_values(logit, target, lam):
 def test_values_on_a_chain_reach_gamma_to_the_distance(overrides):
     length, discount = 8, 0.8
     config = load_config([*overrides, f"agent.discount={discount}", "agent.lam=0", "network.depth=2"])
-    agent = type(build_agent(config))(config, Task("chain", "", "", length, 1, tuple(range(length))))
+    agent = build_agent(config, Spaces(length, 1, tuple(range(length))))
     states = np.eye(length, dtype=np.float32)
     learner = Learner(agent, config)
     state, dataset = learner.init(unit_scale(length)), dataset_of([length], states)
@@ -94,8 +95,7 @@ def test_best_of_n_when_the_maximum_is_in_the_second_member():
 def test_the_flow_learns_both_modes_and_rejection_picks_the_better():
     import optax
 
-    config = load_config(["policy.kind=rejection"]).policy
-    policy = RejectionPolicy(config, MLP(2, 64, 1, False))
+    policy = build_agent(load_config(["policy.kind=rejection", "network.depth=2"]), Spaces(1, 1, (0,))).policy
     zeros, actions = jnp.zeros((256, 1)), jnp.tile(jnp.array([[-0.6], [0.6]]), (128, 1))
     params, adam = policy.init(jax.random.key(0), zeros, zeros, actions), optax.adam(3e-3)
 
@@ -114,7 +114,7 @@ def test_the_flow_learns_both_modes_and_rejection_picks_the_better():
 
     keys = jax.random.split(jax.random.key(2), 256)
     for side in (-1, 1):  # The critic reads the side from a state that is too small for the policy to notice.
-        chosen = policy.act(params, critic, zeros + side * 1e-6, zeros, keys)
+        chosen = policy.act(params, Critic(critic, None), zeros + side * 1e-6, zeros, keys)
         assert np.median(chosen) == pytest.approx(0.6 * side, abs=0.15)
 
 
@@ -127,8 +127,9 @@ def test_acting_sees_the_same_inputs_as_training():
     params, _ = agent.init(jax.random.key(0))
     batch = agent.sample(dataset, scale, jax.random.key(0), 16)
     assert abs(batch.i.state.mean()) < 0.2
-    raw = agent.act(params, scale, states[batch.i.row], states[batch.j.row, :2], None)
-    scaled = agent.act(params, Scale(jnp.zeros(69), jnp.ones(69)), batch.i.state, batch.j.goal, None)
+    ids = np.zeros((16, 3), np.int32)
+    raw = Actor(agent, params, scale).decide((), states[batch.i.row], states[batch.j.row, :2], ids, 0)[0][:, 0]
+    scaled, _ = agent.act(params, (), batch.i.state, batch.j.goal, None)
     np.testing.assert_allclose(raw, scaled, atol=1e-5)
 
 

@@ -6,17 +6,19 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import read_json, rows, train_tiny
+from support import dataset_of, read_json, rows, train_tiny, zeros_like_params
 
+from transitive_rl.agents.actor import Actor, Player
 from transitive_rl.agents.algorithm import build_agent
 from transitive_rl.agents.batches import Batch
-from transitive_rl.agents.qrl import interval_distance
+from transitive_rl.agents.hiql import TwoLevelBatch
 from transitive_rl.cli.compose import compose_config, load_config
 from transitive_rl.cli.evaluate import main as evaluate
 from transitive_rl.datasets.shards import index_trajectories
 from transitive_rl.datasets.window import to_device
-from transitive_rl.envs.catalog import Task
-from transitive_rl.training.learner import Learner, input_scale
+from transitive_rl.envs.spaces import Spaces
+from transitive_rl.networks.quasimetric import interval_distance
+from transitive_rl.training.learner import Learner, input_scale, unit_scale
 
 
 def logit(value):
@@ -30,8 +32,7 @@ def softplus(value):
 def blank(*overrides):
     """An agent with γ = 1/2, and parameters of zero, with which a network's output is its last bias."""
     agent = build_agent(compose_config([*overrides, "agent.discount=0.5", "network.width=8", "network.depth=1"]))
-    shapes = jax.eval_shape(agent.init, jax.random.key(0))
-    return agent, *jax.tree.map(lambda leaf: np.zeros(leaf.shape, np.float32), shapes)
+    return agent, *zeros_like_params(agent)
 
 
 def set_members(network, *outputs):
@@ -90,6 +91,47 @@ def test_nstep_worked_by_hand():
     assert agent.scores(params, *batch.i[1:4]).tolist() == [[-1] * 4]
 
 
+def test_hiql_worked_by_hand():
+    agent, params, slow = blank("agent=hiql", "policy.beta=2", "agent.high_beta=10", "agent.code_size=4")
+    set_members(params["critic"]["values"], -1, -2)
+    set_members(slow["critic"]["values"], -1, -3)
+    i = rows(5, 5)._replace(action=jnp.array([[1.0, 0], [0, 0]]))
+    # The first goal is the current row, so both targets are 0, and above the mean V̄ of −2. The second's are −1.5 and
+    # −2.5, and the lower one is below it.
+    batch = TwoLevelBatch(i, rows(6, 6), rows(5, 9), i.goal, i.goal, rows(8, 8))
+    expected = (0.7 * (1**2 + 2**2) + 0.3 * (0.5**2 + 0.5**2)) / 2
+    assert agent.value_losses(params, slow, batch)[0]["value_loss"] == pytest.approx(expected)
+
+    # Now a state's value is its x, and every code is (2, 0, 0, 0). Both policies output 0.
+    agent.values = lambda params, states, goals: states[None, :, 0]
+    params["critic"]["encoder"]["output"]["bias"][0] = 7
+    k, subgoal = (later._replace(state=jnp.array([[0.5, 0], [-0.1, 0]])) for later in (batch.k, batch.subgoal))
+    losses, _ = agent.policy_losses(params, batch._replace(k=k, subgoal=subgoal), None)
+    constant = math.log(2 * math.pi)
+    assert losses["policy_loss"] == pytest.approx((math.exp(1) * (0.5 + constant) + math.exp(-0.2) * constant) / 2)
+    assert losses["high_policy_loss"] == pytest.approx((100 + math.exp(-1)) * (2 + 2 * constant) / 2, rel=1e-5)
+
+
+def test_hiqls_subgoal_is_some_steps_ahead_or_the_goal_if_that_comes_first():
+    config = load_config(["agent=hiql", "agent.subgoal_steps=4", "policy.goals.future=0.5", "policy.goals.random=0.5"])
+    batch = build_agent(config, Spaces(1, 1, (0,))).sample(dataset_of([9, 9]), unit_scale(1), jax.random.key(0), 500)
+    columns = batch.i.row, batch.k.row, batch.low_goal[:, 0], batch.high_goal[:, 0], batch.subgoal.row
+    for i, k, low, goal, subgoal in np.transpose(columns):
+        ahead = min(i + 4, 8 if i < 9 else 17)
+        assert (k, low, subgoal) == (i + 1, ahead, goal if i < goal < ahead else ahead)
+
+
+@pytest.mark.parametrize(
+    ("name", "steps", "beta"),
+    [("humanoidmaze-large-stitch", 100, 3), ("puzzle-4x4-play", 10, 3), ("antmaze-large-explore", 25, 10)],
+)
+def test_hiql_has_ogbenchs_settings(name, steps, beta):
+    config = load_config([f"env.name={name}", "agent=hiql"])
+    agent = config.agent
+    assert (agent.subgoal_steps, agent.high_beta, config.policy.beta) == (steps, beta, beta)
+    assert (agent.expectile, agent.code_size, *agent.goals.model_dump().values()) == (0.7, 10, 0.2, 0.5, 0.3, True)
+
+
 def test_crl_worked_by_hand():
     agent, params, _ = blank("agent=crl")
     set_members(params["critic"], 1, 1)
@@ -108,7 +150,7 @@ def test_crl_reads_a_distance_from_the_drop_in_its_logit(env, expected):
     """The logit is log(γ^|x_g − x_s| / p(g)), with p(g) = γ^(0.6·x_g). Only the goal's own logit cancels p(g)."""
     agent, params, _ = blank("agent=crl", f"env={env}")
     agent.logits = lambda _, s, g, a: math.log(0.5) * (jnp.abs(g - s[:, :2]) - 0.6 * g)[None, :, 0]
-    states = jnp.zeros((1, agent.task.state_size))
+    states = jnp.zeros((1, agent.spaces.state_size))
     assert agent.distances(params, states, jnp.array([[5.0, 0]]), None) == pytest.approx(expected)
 
 
@@ -151,7 +193,9 @@ def test_the_interval_distance_counts_covered_cells_and_is_a_quasimetric(points)
         "agent=qrl",
         "agent=qrl env.goals=state",
         "agent=nstep agent.n=2",
-        "agent=trl_plus",
+        "agent=hiql agent.subgoal_steps=2",
+        "agent=trl_plus network=quasimetric policy.kind=awr",
+        "agent=trl_plus network=residual",
         "agent=trl_plus policy.chunk=2 policy.kind=rejection policy.sees_goal=false network.goal_gaps=true",
     ],
 )
@@ -166,15 +210,17 @@ def test_it_learns_to_head_for_the_goal(overrides):
         places.append(np.clip(places[-1] + 2 * action, 0, 5))
     states = np.float32([places, np.zeros(len(places))]).T  # The second column makes oracle goals differ from states.
     dataset = to_device(index_trajectories(states, np.float32(actions), np.arange(len(states)) % 100 == 99))
-    agent = type(build_agent(config))(config, Task("line", "", "", 2, 1, (0,)))
+    agent = build_agent(config, Spaces(2, 1, (0,) if config.env.goals == "oracle" else (0, 1)))
     learner = Learner(agent, config)
     state = learner.init(input_scale(dataset, standardize=True))
     for step in range(0, 700, 100):
         state, _ = learner.update(state, dataset, step, step + 100)
 
     pairs = np.float32([[(x, 0), (goal, 0)] for x in range(6) for goal in range(6) if abs(goal - x) in (2, 3)] * 20)
-    here, goals = pairs[:, 0], pairs[:, 1, agent.goal_columns]
-    chosen = jax.jit(agent.act)(state.params, state.scale, here, goals, jax.random.split(jax.random.key(0), len(here)))
+    here, goals = pairs[:, 0], pairs[:, 1, list(agent.spaces.goal_columns)]
+    chosen = Player(Actor(agent, state.params, state.scale), len(here), 0)(
+        here, goals, np.int32([[0, n, 0] for n in range(len(here))])
+    )
     right = np.mean(np.sign(chosen[:, 0]) == np.sign(goals - here[:, :1])[:, 0])
     # A single sample of the flow is nearly as aimless as the data.
     assert right > (0.55 if overrides == "agent=bc policy.kind=rejection" else 0.9)

@@ -4,7 +4,7 @@ import shutil
 import pytest
 from support import DATA
 
-from transitive_rl.agents.algorithm import agent_class
+from transitive_rl.agents.checks import unused_settings
 from transitive_rl.analysis.labels import group_runs
 from transitive_rl.analysis.report import build_report
 from transitive_rl.analysis.runs import find_runs
@@ -21,7 +21,7 @@ def record(folder, overrides, curves, status="finished", fingerprint="abc", firs
         config = load_config([*schedule, *overrides.split(), f"sweep_dir='{folder}'"])
         run = RunDirectory.of(config)
         facts = {"dataset": {"rows": 5000, "shards": 1, "generated": True, "fingerprint": fingerprint}}
-        facts |= {"unused": sorted(agent_class(config).unused_settings(config)), "recipe": config.recipe.model_dump()}
+        facts |= {"unused": sorted(unused_settings(config)), "recipe": config.recipe.model_dump()}
         facts |= {"versions": {"mujoco": "3.4.0"}, "precision": "float32", "error": "boom", **summary}
         run.update_summary(status=status, step=0, **{key: value for key, value in facts.items() if value is not None})
         run.write_config(config)

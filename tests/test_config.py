@@ -10,7 +10,8 @@ from support import POINTMAZE, PUZZLE, SMALL, TINY, dataset_of, finish, start
 from transitive_rl.agents.algorithm import build_agent
 from transitive_rl.cli.compose import load_config
 from transitive_rl.cli.train import main
-from transitive_rl.envs.catalog import TASKS
+from transitive_rl.configs.recipes import table
+from transitive_rl.envs.ogbench.catalog import TASKS
 from transitive_rl.training.learner import Learner, unit_scale
 from transitive_rl.training.train import recipe_notes
 
@@ -53,20 +54,20 @@ def test_recipes_are_the_papers(env):
         0.005,
         0.7,
     )
-    assert (config.env.task.environment, config.env.goals, config.network.standardize) == (env, "oracle", False)
-    assert recipe_notes(config, []) == [f"Recipe: env={env} budget=paper"]
+    assert (config.environment.short_name, config.env.goals, config.network.standardize) == (env, "oracle", False)
+    assert recipe_notes(config, {}) == [f"Recipe: env={env} budget=paper"]
 
 
 def learner_and_data(*overrides):
     config = load_config([*overrides, *SMALL, "network.depth=1"])
-    task = config.env.task
-    states = np.random.default_rng(0).normal(size=(40, task.state_size))
-    return Learner(build_agent(config), config), dataset_of([40], states, task.action_size)
+    spaces = config.environment.spaces
+    states = np.random.default_rng(0).normal(size=(40, spaces.state_size))
+    return Learner(build_agent(config), config), dataset_of([40], states, spaces.action_size)
 
 
 @pytest.mark.parametrize(
     "overrides",
-    [[f"env={env}", f"budget={shipped('budget')[n % 3]}"] for n, env in enumerate(shipped("env"))]
+    [[f"env={env}", f"budget={shipped('budget')[n % 3]}"] for n, env in enumerate(sorted(set(table("env")) - {"gym"}))]
     + [[f"agent={agent}", "env=puzzle-4x5", "env.goals=state", "train.precision=float32"] for agent in shipped("agent")]
     + [["env=cube-single", "agent.distill=false"], ["env.name=antmaze-giant-stitch-v0"]],
     ids=" ".join,
@@ -82,7 +83,7 @@ def test_every_config_builds_an_update(overrides):
 @pytest.mark.parametrize("agent", shipped("agent"))
 def test_a_step_moves_every_network(agent):
     learner, dataset = learner_and_data(f"agent={agent}", "env=puzzle-4x5", "train.precision=mixed")
-    state = learner.init(unit_scale(learner.agent.task.state_size))
+    state = learner.init(unit_scale(learner.agent.spaces.state_size))
     before = jax.tree.map(np.array, state.params)
     state, finite = learner.update(state, dataset, 0, 1)
     assert finite
@@ -95,9 +96,9 @@ def test_a_dataset_by_name_takes_the_nearest_recipe_and_not_the_quickstart():
     config = load_config(overrides)
     assert (config.policy.alpha, config.agent.discount, config.policy.goals.random) == (0.7, 0.995, 0.5)
     assert (config.train.steps, config.data.source) == (1_000_000, "standard")
-    assert recipe_notes(config, []) == [
+    assert recipe_notes(config, {}) == [
         "Recipe: env=antmaze-large budget=paper",
-        "Departs from the recipe: env.goals=state (recipe: oracle)",
+        "Changed: env.goals=state (from oracle)",
     ]
     assert load_config(["env.name=humanoidmaze-giant-stitch-v0"]).agent.discount == 0.999
 
@@ -129,7 +130,7 @@ def test_baselines_have_ogbenchs_settings_on_noisy_and_exploring_data(name, alph
 
 def test_every_family_has_a_recipe():
     for task in {task.environment: task for task in TASKS.values()}.values():
-        assert load_config([f"env.name={task.dataset}"]).env.task == task
+        assert load_config([f"env.name={task.dataset}"]).environment.task == task
 
 
 def test_later_wins_and_departures_are_listed():
@@ -141,7 +142,7 @@ def test_later_wins_and_departures_are_listed():
         256,
         5,
     )
-    assert recipe_notes(config, [])[1] == "Departs from the recipe: network.depth=5 (recipe: 3)"
+    assert recipe_notes(config, {})[1] == "Changed: network.depth=5 (from 3)"
     assert load_config().train.batch_size == 256 and load_config(["budget=paper"]).train.batch_size == 1024
 
 
@@ -167,6 +168,20 @@ def test_later_wins_and_departures_are_listed():
         ("agent=iql agent.lam=0.5", "agent.lam=0.5: agent=iql does not read it"),
         ("policy.kind=rejection policy.alpha=3", "only policy.kind=ddpgbc reads it"),
         ("agent=bc agent.goals={geometric:false}", "agent=bc does not read it"),
+        ("policy.beta=1", "only policy.kind=awr reads it"),
+        ("agent=hiql policy.kind=ddpgbc", "use policy.kind=awr"),
+        ("agent=qrl network=quasimetric", "no network that it would change"),
+        ("agent=bc network.members=3", "has no critic"),
+        ("network.body=resnet", "name mlp or residual or an importable module:Class"),
+        ("network.body=json:loads", "not a Flax module"),
+        ("network.options.heads=3", "not an option of the modules"),
+        ("train.optimizer=adamm", "train.optimizer=optax:adamm"),
+        ("train.optimizer_options.b7=1", "unexpected keyword argument 'b7'"),
+        ("train.freeze_critic=true", "add train.init_from=RUN"),
+        ("train.init_from=nowhere", "not a run directory"),
+        ("env.options.x=1", "are for env=gym"),
+        ("env.name=FetchReach-v4", "or env=gym"),
+        ("data.minari=a/b-v0", "add env=gym"),
         ("ablation=no_chunks", "does not have that addition"),
         ("env.name=scene-play-oraclerep-v0 env.goals=state", "asks for oracle goals"),
         ("train.batch_size=100000000", "less than or equal to 1048576"),
@@ -203,7 +218,8 @@ def test_the_real_command_prints_one_line(tmp_path):
 
 
 def test_commands_workers_and_analysis_start_without_heavy_imports():
-    modules = "cli.train cli.evaluate cli.data cli.sweep envs.group datasets.generate analysis.figures analysis.tables"
+    modules = "cli.train cli.evaluate cli.data cli.sweep envs.group envs.gym datasets.ogbench.generate"
+    modules += " analysis.figures analysis.tables"
     code = "".join(f"import transitive_rl.{module};" for module in modules.split())
     code += "import sys; print([name for name in ('jax', 'wandb', 'mujoco') if name in sys.modules])"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"

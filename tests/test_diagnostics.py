@@ -7,15 +7,22 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import POINTMAZE, PUZZLE
 
+from transitive_rl.agents.actor import Actor
 from transitive_rl.agents.algorithm import build_agent
 from transitive_rl.cli.compose import load_config
 from transitive_rl.datasets.shards import inspect_shard
 from transitive_rl.datasets.window import to_device
-from transitive_rl.envs.catalog import find_task
-from transitive_rl.envs.maze import Maze, read_maze
+from transitive_rl.envs.maze import Maze
+from transitive_rl.envs.ogbench.catalog import find_task
+from transitive_rl.envs.ogbench.survey import read_maze
+from transitive_rl.envs.ogbench.true_distance import fewest_presses, maze_distances
 from transitive_rl.evaluation.diagnostics import ValueDiagnostics
-from transitive_rl.evaluation.true_distance import fewest_presses, maze_distances
 from transitive_rl.training.learner import unit_scale
+
+
+def measured(agent, env, path):
+    actor = Actor(agent, {}, unit_scale(agent.spaces.state_size))
+    return ValueDiagnostics(load_config([env]).environment).measure(actor, to_device(inspect_shard(path).load()), False)
 
 
 def lights_after(presses, rows, columns):
@@ -63,7 +70,7 @@ def test_a_critic_that_counts_presses_gets_a_perfect_correlation():
     agent.distances = lambda params, states, goals, actions: (
         30 * (jnp.abs(states[:, 20::4] - goals) @ inverse % 2).sum(axis=1)
     )
-    record = ValueDiagnostics(agent).measure({}, unit_scale(99), to_device(inspect_shard(PUZZLE).load()), False)
+    record = measured(agent, "env=puzzle-4x5", PUZZLE)
     assert record["overall"] == {"rank_correlation": pytest.approx(1), "distance_error": None}
     assert all(band["learned"] == pytest.approx(30 * band["true"]) for band in record["bands"])
 
@@ -71,7 +78,7 @@ def test_a_critic_that_counts_presses_gets_a_perfect_correlation():
 def test_a_critic_that_ignores_walls_underestimates_far_goals():
     agent = build_agent(load_config())
     agent.distances = lambda params, states, goals, actions: jnp.abs(states - goals).max(axis=1) / 0.2
-    record = ValueDiagnostics(agent).measure({}, unit_scale(2), to_device(inspect_shard(POINTMAZE).load()), False)
+    record = measured(agent, "env=quickstart", POINTMAZE)
     near, far = record["bands"][0], record["bands"][-1]
     assert near["distance_error"] < 1 and far["true"] - far["learned"] > 20
     image = np.array(record["map"]["distance"], float)

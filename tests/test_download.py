@@ -6,9 +6,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from support import POINTMAZE, finish, start, train_tiny
 
-from transitive_rl.datasets import download
-from transitive_rl.datasets.download import Downloader
-from transitive_rl.envs.catalog import find_task
+from transitive_rl.datasets.ogbench import download
+from transitive_rl.datasets.ogbench.download import Downloader
+from transitive_rl.envs.ogbench.catalog import find_task
 from transitive_rl.errors import UserError
 
 TASK = find_task("pointmaze-medium-navigate")

@@ -9,9 +9,9 @@ from support import PUZZLE, read_json, succeed, train_tiny
 
 from transitive_rl.cli.compose import load_config
 from transitive_rl.cli.evaluate import main as evaluate
-from transitive_rl.envs.catalog import TASKS, find_task
-from transitive_rl.envs.maze import read_maze
-from transitive_rl.envs.simulator import Simulator
+from transitive_rl.envs.ogbench.catalog import TASKS, find_task
+from transitive_rl.envs.ogbench.simulator import OGBenchSimulator
+from transitive_rl.envs.ogbench.survey import read_maze
 from transitive_rl.envs.workers import WorkerError, Workers
 from transitive_rl.evaluation.evaluator import Evaluator
 
@@ -20,19 +20,19 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 def play(policy, *overrides):
     config = load_config(overrides)
-    with Evaluator(config.env, config.eval, config.episode_seed) as evaluator:
+    with Evaluator(config.environment, config.environment.spaces, config.eval, config.episode_seed) as evaluator:
         return evaluator.evaluate(policy)
 
 
-def toward_goal(states, goals, moments):
-    noise = np.array([np.random.default_rng(moment).normal(size=2) for moment in moments])
+def toward_goal(states, goals, step_ids):
+    noise = np.array([np.random.default_rng(moment).normal(size=2) for moment in step_ids])
     return np.clip(np.sign(goals - states) + noise, -1, 1).astype(np.float32)
 
 
 def test_an_expert_scores_one_and_a_statue_zero():
-    env = Simulator(find_task("pointmaze-medium-navigate")).env
+    env = OGBenchSimulator(find_task("pointmaze-medium-navigate")).env
 
-    def expert(states, goals, moments):
+    def expert(states, goals, step_ids):
         aims = [
             goal if env.xy_to_ij(state) == env.xy_to_ij(goal) else env.get_oracle_subgoal(state, goal)[0]
             for state, goal in zip(states, goals, strict=True)
@@ -64,11 +64,11 @@ def test_a_used_simulator_plays_exactly_like_a_new_one_from_ogbench(name):
     task = find_task(name)
     actions = np.random.default_rng(0).uniform(-1, 1, (60, task.action_size))
     actions[:, 2] = -1  # The arm presses buttons.
-    used = Simulator(task)
+    used = OGBenchSimulator(task)
     for episode in (3, 0):
         state, goal = used.reset(7, 2, episode)
         states = [state, *(used.step(action)[0] for action in actions)]
-    np.testing.assert_array_equal(Simulator(task).reset(7, 2, 0)[1], goal)
+    np.testing.assert_array_equal(OGBenchSimulator(task).reset(7, 2, 0)[1], goal)
 
     plain = ogbench.make_env_and_datasets(task.dataset, env_only=True)
     first, _ = plain.reset(seed=used.seed((7, 2, 0)), options={"task_id": 2})
@@ -84,7 +84,7 @@ def test_a_used_simulator_plays_exactly_like_a_new_one_from_ogbench(name):
 def test_sizes_and_oracle_goals_are_ogbenchs(task):
     from ogbench.relabel_utils import add_oracle_reps
 
-    simulator = Simulator(task, use_oracle_rep=True)
+    simulator = OGBenchSimulator(task, use_oracle_rep=True)
     _, goal = simulator.reset(0, 4, 0)
     state, *_, info = simulator.env.step(np.zeros(task.action_size))
     rows = {key: np.array([info[key]]) for key in ("qpos", "button_states") if key in info}
@@ -95,14 +95,14 @@ def test_sizes_and_oracle_goals_are_ogbenchs(task):
 
 def test_the_maze_agrees_with_the_simulator():
     task = find_task("pointmaze-large-navigate")
-    env, positions = Simulator(task).env, np.random.default_rng(0).uniform(-5, 29, (200, 2))
+    env, positions = OGBenchSimulator(task).env, np.random.default_rng(0).uniform(-5, 29, (200, 2))
     assert list(zip(*read_maze(task).cells(positions), strict=True)) == [env.xy_to_ij(xy) for xy in positions]
 
 
 @pytest.fixture(scope="module")
 def humanoid_file(tmp_path_factory):
     """Random actions in the real simulator, in the official layout."""
-    simulator, record = Simulator(find_task("humanoidmaze-giant-navigate")), []
+    simulator, record = OGBenchSimulator(find_task("humanoidmaze-giant-navigate")), []
     for task_id in (1, 2):
         state, _ = simulator.reset(0, task_id, 0)
         for row in range(101):
@@ -164,8 +164,9 @@ def test_a_video_shows_the_episode(tmp_path, monkeypatch, capfd):
     from transitive_rl.evaluation.video import film_episodes
 
     monkeypatch.setenv("MUJOCO_GL", "osmesa")
+    environment = load_config().environment
     played = Evaluation([], {EpisodeId(1, 0): Trace(None, [], [np.ones(2)] * 18)})
-    (path,) = film_episodes(played, find_task("pointmaze-medium-navigate"), 0, 1, tmp_path)
+    (path,) = film_episodes(played, environment, environment.spaces, 0, 1, tmp_path)
     frames = imageio.mimread(path)
     assert len(frames) == 7 and np.abs(np.int16(frames[0]) - frames[-1]).max() > 50
     assert "Traceback" not in capfd.readouterr().err

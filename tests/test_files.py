@@ -14,10 +14,10 @@ from support import DATA, POINTMAZE, PUZZLE, arrays_of, write_shards
 from transitive_rl.cli.data import main
 from transitive_rl.datasets import npz
 from transitive_rl.datasets.collection import Collection, open_collection
-from transitive_rl.datasets.fit import check_content
 from transitive_rl.datasets.shards import Shard, index_trajectories, inspect_shard
 from transitive_rl.datasets.window import Window
-from transitive_rl.envs.catalog import find_task
+from transitive_rl.envs.ogbench.catalog import find_task
+from transitive_rl.envs.ogbench.data_checks import check_task
 from transitive_rl.errors import UserError
 
 CLEAN = arrays_of(PUZZLE)
@@ -181,9 +181,9 @@ def test_validation_data_is_never_trained_on_and_gaps_are_named(tmp_path, capsys
 def test_puzzle_3x3_is_told_from_cube_quadruple(tmp_path):
     np.savez(tmp_path / "a.npz", **changed(observations=CLEAN["observations"][:, :55]))
     shard = inspect_shard(tmp_path / "a.npz")
-    check_content(shard, shard.load(), find_task("puzzle-3x3-play"))
+    check_task(shard.path, shard.load().states, find_task("puzzle-3x3-play"))
     with pytest.raises(UserError, match="not cube-quadruple data"):
-        check_content(shard, shard.load(), find_task("cube-quadruple-play"))
+        check_task(shard.path, shard.load().states, find_task("cube-quadruple-play"))
 
 
 def test_a_header_that_lies_about_its_size_is_refused(tmp_path):

@@ -4,9 +4,9 @@ from support import arrays_of, train_tiny
 
 from transitive_rl.cli.data import main
 from transitive_rl.datasets.collection import open_collection
-from transitive_rl.envs.catalog import find_task
-from transitive_rl.envs.maze import read_maze
-from transitive_rl.envs.pointmaze_walker import PointmazeWalker
+from transitive_rl.envs.ogbench.catalog import find_task
+from transitive_rl.envs.ogbench.pointmaze_walker import PointmazeWalker
+from transitive_rl.envs.ogbench.survey import read_maze
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 MEDIUM = "pointmaze-medium-navigate-v0"
@@ -43,7 +43,7 @@ def test_puzzle_matches_the_statistics_of_ogbenchs_script(tmp_path):
 
 @pytest.mark.parametrize("name", ["cube-double-play", "scene-play"])
 def test_an_arms_episode_does_not_depend_on_the_one_before(name):
-    from transitive_rl.envs.arm_player import ArmPlayer
+    from transitive_rl.envs.ogbench.arm_player import ArmPlayer
 
     player = ArmPlayer(find_task(name))
     first, _, again = (player.episode((seed,), 250) for seed in (0, 1, 0))
@@ -59,11 +59,11 @@ def test_skipping_physics_away_from_walls_changes_nothing():
 
 
 def test_stitch_trajectories_go_four_cells(tmp_path):
-    from transitive_rl.envs.simulator import Simulator
+    from transitive_rl.envs.ogbench.simulator import OGBenchSimulator
 
     task = find_task("pointmaze-large-stitch")
     paths = generate(task.dataset, tmp_path, "--episodes", 20)["observations"].reshape(20, 201, 2)
-    env = Simulator(task).env
+    env = OGBenchSimulator(task).env
     assert {env.get_oracle_subgoal(path[0], path[-1])[1][env.xy_to_ij(path[0])] for path in paths} == {4}
     assert not read_maze(task).walls[read_maze(task).cells(paths)].any()
 

@@ -26,7 +26,7 @@ from transitive_rl.training.run_directory import RunDirectory
 from transitive_rl.training.stored import load_agent
 from transitive_rl.training.train import train
 
-AGENTS = ["trl", "td", "mc", "trl_plus", "nstep", "iql", "crl", "qrl", "bc", "fbc"]
+AGENTS = ["trl", "td", "mc", "trl_plus", "nstep", "iql", "crl", "qrl", "hiql", "bc", "fbc"]
 CHANGES = [
     *("agent.discount=0.9", "agent.expectile=0.6", "agent.lam=0.3", "agent.loss=squared", "agent.tau=0.5"),
     *(
@@ -34,6 +34,9 @@ CHANGES = [
         "policy.alpha=7",
         "policy.samples=3",
         "policy.flow_steps=2",
+        "policy.beta=1",
+        "network.members=3",
+        "network=quasimetric",
         "policy.goals.geometric=true",
     ),
 ]
@@ -50,7 +53,7 @@ def program_of(*overrides):
     def run(state, dataset, keys):
         state, _ = learner._run_updates(state, dataset, 0, 0, 2)
         inputs = dataset.states[:1], dataset.states[:1, :2]
-        return state.params, agent.act(state.params, state.scale, *inputs, keys)
+        return state.params, agent.act(state.params, (), *inputs, keys)
 
     shapes = learner.state_shapes(), dataset_of([9], np.zeros((9, 29)), 8), jax.random.split(jax.random.key(0), 1)
     return jax.jit(run).lower(*shapes).as_text()
@@ -79,7 +82,10 @@ def test_monte_carlo_ends_the_same_whatever_tau_is(tmp_path):
 @settings(max_examples=6)
 @given(st.sets(st.sampled_from(AGENTS), min_size=2, max_size=3), st.sampled_from(["agent.lam", "policy.alpha"]))
 def test_a_sweep_never_repeats_a_run(agents, key):
-    readers = {"agent.lam": {"trl", "td", "mc", "trl_plus"}, "policy.alpha": set(AGENTS) - {"nstep", "bc", "fbc"}}[key]
+    readers = {
+        "agent.lam": {"trl", "td", "mc", "trl_plus"},
+        "policy.alpha": set(AGENTS) - {"nstep", "hiql", "bc", "fbc"},
+    }[key]
     arguments = [f"agent={','.join(sorted(agents))}", f"{key}=0.2,0.4"]
     if agents & readers:
         assert len(expand(arguments)) == len(agents) + len(agents & readers)
@@ -96,7 +102,6 @@ def test_logistics_names_and_seeds_are_no_part_of_identity(overrides):
 def test_no_override_is_dropped():
     agent = load_config(["agent=trl_plus", "ablation=no_stitching", "ablation=uniform_split"]).agent
     assert (agent.goals.random, agent.split) == (0, "uniform")
-    assert load_config(["env.name=antmaze-giant-stitch-v0", "variant=stitch"]).agent.discount == 0.995
     jobs = expand(["experiment=planner", "env=pointmaze-giant", "seed=0"])
     assert [job.config.env.name for job in jobs] == ["pointmaze-giant-navigate-v0"] * 4
 

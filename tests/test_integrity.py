@@ -4,12 +4,13 @@ import errno
 import shutil
 import subprocess
 import sys
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
-from support import DATA, TINY, assert_same_state, finish, read_json, start, train_tiny
+from support import DATA, TINY, assert_same_state, files_of, finish, read_json, start, train_tiny
 
 from transitive_rl.analysis.labels import group_runs
 from transitive_rl.analysis.report import build_report
@@ -22,10 +23,6 @@ from transitive_rl.training.run_directory import RunDirectory
 from transitive_rl.training.stored import load_agent
 
 SAVING = ["train.checkpoint_every=10", "train.log_every=5", "train.device=cpu"]
-
-
-def files_of(run):
-    return {path: path.read_bytes() for path in run.path.rglob("*") if path.is_file() and path.name != ".lock"}
 
 
 def report_of(folder):
@@ -43,21 +40,10 @@ def run(finished, tmp_path):
     return RunDirectory(shutil.copytree(finished.path, tmp_path / "run"))
 
 
-class QuickEvaluator:
+def quick_evaluation(evaluator, actor, *_):
     """Its outcomes change with the parameters, so each step has its own score, and it needs no simulator."""
-
-    def __init__(self, *_):
-        pass
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *_):
-        pass
-
-    def evaluate_agent(self, params, *_):
-        random = np.random.default_rng(np.asarray(params["policy"]["output"]["bias"]).view(np.uint32))
-        return Evaluation([Outcome(1 + n % 5, n, random.random() < 0.5, 1) for n in range(500)], {})
+    random = np.random.default_rng(np.asarray(actor.params["policy"]["output"]["bias"]).view(np.uint32))
+    return Evaluation([Outcome(1 + n % 5, n, random.random() < 0.5, 1) for n in range(500)], {})
 
 
 schedules = st.tuples(st.sampled_from([4, 6, 8, 12]), st.sampled_from(["eval.times=1", "eval.times=2", "eval.every=2"]))
@@ -74,7 +60,8 @@ def test_a_continued_run_scores_as_an_unbroken_one_or_is_refused(tmp_path_factor
         )
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("transitive_rl.training.reporter.AgentEvaluator", QuickEvaluator)
+        patch.setattr("transitive_rl.training.reporter.Evaluator", lambda *_: nullcontext())
+        patch.setattr("transitive_rl.training.reporter.evaluate_actor", quick_evaluation)
         patch.setattr("transitive_rl.training.reporter.draw_rollouts", lambda *_: None)
         run = train(tmp_path_factory.mktemp("continued"), *first)
         before = files_of(run)
@@ -164,7 +151,8 @@ def test_evaluate_overwrites_no_record_and_compare_says_that_it_is_not_used(run,
     before = files_of(run)
     for argument, message in [
         *((f"out={run.path / name}", "name another file") for name in (*DAMAGE, "episodes/20.json", "rollouts.png")),
-        ("policy.samples=64", "policy.samples is fixed by the run's training"),
+        ("policy.alpha=64", "policy.alpha is fixed by the run's training"),
+        ("policy.samples=64", "only policy.kind=rejection reads it"),
     ]:
         with pytest.raises(SystemExit):
             evaluate([f"run={run.path}", argument])

@@ -11,7 +11,7 @@ from support import DATA
 from transitive_rl.agents.batches import Batch, Rows
 from transitive_rl.agents.trl import TRL
 from transitive_rl.cli.compose import load_config
-from transitive_rl.envs.catalog import Task
+from transitive_rl.envs.spaces import Spaces
 
 OUR_NAMES = {"actor_loss": "policy_loss", "actor_grad_norm": "policy_grad_norm"}
 
@@ -41,7 +41,7 @@ def test_losses_and_gradient_norms(case, precision, tolerance):
             *("network.depth=2", "network.width=5", f"train.precision={precision}"),
         ]
     )
-    agent = TRL(config, Task("parity", "", "", state_size=3, action_size=2, oracle_columns=(0, 1)))
+    agent = TRL(config, Spaces(3, 2, goal_columns=(0, 1) if settings["distill"] else (0, 1, 2)))
     given = {key: jnp.array(values) for key, values in case["batch"].items()}
     batch = Batch(
         Rows(jnp.zeros(8, int), given["s_i"], given["a_i"], given["s_i"]),

@@ -15,9 +15,10 @@ from transitive_rl.analysis.runs import find_runs
 from transitive_rl.cli.compose import load_config
 from transitive_rl.cli.data import main
 from transitive_rl.datasets import sources
-from transitive_rl.datasets.protocols import Protocol
-from transitive_rl.envs.catalog import find_task
-from transitive_rl.envs.simulator import Simulator
+from transitive_rl.datasets.ogbench import sets
+from transitive_rl.datasets.ogbench.protocols import Protocol
+from transitive_rl.envs.ogbench.catalog import find_task
+from transitive_rl.envs.ogbench.simulator import OGBenchSimulator
 from transitive_rl.errors import UserError
 from transitive_rl.training.stored import load_agent
 
@@ -28,7 +29,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 def test_one_step_is_that_of_mujoco_3_1_6(name):
     """MuJoCo 4.2 is off by 0.5 for the ant, and by 0.05 for the arm."""
     task = find_task(name)
-    stored, simulator = read_json(DATA / "physics.json")[task.environment], Simulator(task)
+    stored, simulator = read_json(DATA / "physics.json")[task.environment], OGBenchSimulator(task)
     simulator.reset(0, 1, 0)
     simulator.env.set_state(*map(np.array, stored["state"]))
     simulator.step(np.array(stored["action"]))
@@ -42,7 +43,7 @@ def test_every_way_of_installing_gets_that_physics():
 
 
 def test_a_mujoco_that_was_upgraded_afterwards_is_refused(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr("transitive_rl.envs.physics.version", lambda _: "3.5.0")
+    monkeypatch.setattr("transitive_rl.envs.ogbench.physics.version", lambda _: "3.5.0")
     with pytest.raises(UserError, match=r"pip install 'mujoco<3\.5'"):
         train_tiny(tmp_path / "run", "env=puzzle-4x5", f"data.path='{PUZZLE}'", "eval.episodes=1")
     with pytest.raises(SystemExit):
@@ -60,19 +61,19 @@ def test_data_of_other_physics_opens_but_is_not_added_to(tmp_path, capsys):
         main(command)
     assert "other physics of MuJoCo 4.2.0" in capsys.readouterr().err
     config = load_config(["env=puzzle-4x5", f"data.path={shard}"])
-    assert sources.obtain(config.data, config.env.task).rows == 2002
+    assert sources.obtain(config).files.rows == 2002
     assert "made with MuJoCo 4.2.0" in capsys.readouterr().err
 
 
 def test_new_runs_leave_an_old_cache_alone_and_a_stored_run_keeps_its_data(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    monkeypatch.setattr(sources, "protocol", lambda _: Protocol(2, 1001, 1000))
+    monkeypatch.setattr(sets, "protocol", lambda _: Protocol(2, 1001, 1000))
     old = tmp_path / "transitive-rl/generated-1" / POINTMAZE.stem
     old.mkdir(parents=True)
     shutil.copy(POINTMAZE, old)
     config = load_config()
-    assert sources.obtain(config.data, config.env.task).rows == 2002
-    assert sources.obtain(config.data, config.env.task, {"generated": True, "path": str(old)}).rows == 10_010
+    assert sources.obtain(config).files.rows == 2002
+    assert sources.obtain(config, {"dataset": {"generated": True, "path": str(old)}}).files.rows == 10_010
 
 
 def test_a_run_scored_with_other_physics_opens_but_is_not_continued_or_pooled(tmp_path):

@@ -3,13 +3,14 @@ import numpy as np
 import pytest
 from support import POINTMAZE, read_json, train_tiny
 
+from transitive_rl.agents.actor import Actor
 from transitive_rl.agents.algorithm import build_agent
 from transitive_rl.analysis.labels import group_runs
 from transitive_rl.analysis.runs import find_runs
 from transitive_rl.cli.compose import load_config
 from transitive_rl.cli.evaluate import main as evaluate
 from transitive_rl.datasets.shards import index_trajectories
-from transitive_rl.evaluation.planner import GraphPlanner
+from transitive_rl.policies.planner import Planner, choose_nodes
 from transitive_rl.training.learner import unit_scale
 from transitive_rl.training.run_directory import with_planner
 
@@ -21,19 +22,20 @@ def test_the_planner_goes_round_a_gap_that_the_critic_does_not_see(overrides):
     """The data follows three quarters of a circle. The critic knows only straight lines, and the policy walks them."""
     agent = build_agent(load_config(overrides))
     agent.distances = lambda params, states, goals, actions: jnp.linalg.norm(states[:, :2] - goals[:, :2], axis=1)
-    angles, task = np.linspace(0, 1.5 * np.pi, 600), agent.task
-    states = np.zeros((600, task.state_size), np.float32)
+    angles, spaces = np.linspace(0, 1.5 * np.pi, 600), agent.spaces
+    states = np.zeros((600, spaces.state_size), np.float32)
     states[:, :2] = 50 * np.stack([np.cos(angles), np.sin(angles)], axis=1)
-    data = index_trajectories(states, np.zeros((600, task.action_size), np.float32), np.zeros(600, bool))
+    data = index_trajectories(states, np.zeros((600, spaces.action_size), np.float32), np.zeros(600, bool))
 
-    def walk(states, goals, moments):
+    def walk(states, goals):
         gap = goals[:, :2] - states[:, :2]
         return gap / max(1, np.linalg.norm(gap))
 
-    policy = GraphPlanner(agent, data).steer(walk, {}, unit_scale(task.state_size))
-    state, goal, radii = states[:1].copy(), states[-1:, agent.goal_columns], []
+    actor, routes = Actor(agent, {}, unit_scale(spaces.state_size)), {}
+    planner = Planner(choose_nodes(data, spaces.goal_columns, 1), actor.distances)
+    state, goal, radii = states[:1].copy(), states[-1:, spaces.goal_columns], []
     for time in range(600):
-        state[:, :2] += policy(state, goal, np.array([[1, 0, time]]))
+        state[:, :2] += walk(state, planner.waypoints(routes, state, goal, np.array([time])))
         radii.append(np.linalg.norm(state))
     assert np.linalg.norm(state[0, :2] - goal[0, :2]) < 0.01 and min(radii) > 48
 

@@ -12,6 +12,7 @@ from support import (
     TINY,
     arrays_of,
     assert_same_state,
+    files_of,
     finish,
     read_json,
     start,
@@ -32,16 +33,12 @@ from transitive_rl.training.stored import load_agent
 CPU = "train.device=cpu"  # Bitwise repeatability is promised there.
 
 
-def files_of(run):
-    return {path: path.read_bytes() for path in run.path.rglob("*") if path.is_file() and path.name != ".lock"}
-
-
 def test_the_record_of_a_run(tmp_path):
     run = train_tiny(tmp_path, "train.log_every=8", "train.checkpoint_every=1000", "eval.every=1000", "eval.episodes=1")
     rows, summary = run.read_rows(), run.read_summary()
     assert [row["step"] for row in rows] == [8, 16, 20]
     assert {"train/value_loss", "validation/value_loss", "time/updates_per_second"} <= rows[0].keys()
-    assert (summary["format"], summary["status"], summary["step"]) == (2, "finished", 20)
+    assert (summary["format"], summary["status"], summary["step"]) == (3, "finished", 20)
     assert summary["success"] == rows[-1]["eval/success"] == read_json(run.episodes_file(20))["success"]
     assert summary["dataset"]["rows"] == 10_010 and not summary["dataset"]["generated"]
     assert {"jax", "mujoco"} <= summary["versions"].keys() and {"git_commit", "device", "precision"} <= summary.keys()
@@ -172,14 +169,11 @@ def test_a_bad_shard_in_mid_run_loses_no_training(tmp_path):
     assert load_agent(tmp_path / "run").step == 12
 
 
-@pytest.mark.parametrize("released", ["run-format-1", "run-format-2"])
+@pytest.mark.parametrize("released", ["run-format-1", "run-format-2", "run-format-3"])
 def test_a_run_in_a_released_format_still_opens_and_resumes(released, tmp_path):
     run = RunDirectory(shutil.copytree(DATA / released, tmp_path / "run"))
-    stored = load_agent(run.path)
-    action = stored.agent.act(
-        stored.state.params, stored.state.scale, np.array([[1.0, 2.0]]), np.array([[20.0, 20.0]]), None
-    )
-    np.testing.assert_allclose(action[0], read_json(run.path / "expected_action.json"), atol=1e-5)
+    action = load_agent(run.path).policy()([1.0, 2.0], [20.0, 20.0])
+    np.testing.assert_allclose(action, read_json(run.path / "expected_action.json"), atol=1e-5)
     from transitive_rl.training.train import train
 
     old = run.read_config()

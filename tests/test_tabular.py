@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from support import succeed
 
 from transitive_rl.cli.tabular import main
-from transitive_rl.envs.catalog import find_task
-from transitive_rl.envs.maze import read_maze
+from transitive_rl.envs.ogbench.catalog import find_task
+from transitive_rl.envs.ogbench.survey import read_maze
 from transitive_rl.errors import UserError
 from transitive_rl.tabular import graphs, noise, random_walk, sampled
 from transitive_rl.tabular.episodes import Episodes, play

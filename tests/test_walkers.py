@@ -14,9 +14,9 @@ from test_generate import generate
 from transitive_rl.cli.compare import main as compare
 from transitive_rl.cli.data import main
 from transitive_rl.datasets.collection import open_collection
-from transitive_rl.datasets.protocols import protocol
-from transitive_rl.envs.catalog import TASKS, find_task
-from transitive_rl.envs.simulator import Simulator
+from transitive_rl.datasets.ogbench.protocols import protocol
+from transitive_rl.envs.ogbench.catalog import TASKS, find_task
+from transitive_rl.envs.ogbench.simulator import OGBenchSimulator
 from transitive_rl.walkers import ppo
 from transitive_rl.walkers.bodies import BODIES
 from transitive_rl.walkers.collector import LeggedCollector
@@ -99,7 +99,7 @@ def test_the_exploring_ant_is_noisier_and_goes_nowhere():
 
 @pytest.fixture(scope="module", params=BODIES)
 def body_and_simulator(request):
-    return BODIES[request.param], Simulator(find_task(f"{request.param}maze-medium-navigate"))
+    return BODIES[request.param], OGBenchSimulator(find_task(f"{request.param}maze-medium-navigate"))
 
 
 @given(angle=st.floats(-3, 3), seed=st.integers(0, 99))
@@ -135,7 +135,7 @@ def test_advantages_worked_by_hand():
 def test_the_trainer_teaches_an_ant_and_its_walker_makes_data(tmp_path, capsys):
     file = tmp_path / "ant.npz"
     main(["train-walker", "ant", "--length", "6", "--out", str(file)])
-    walker, simulator = load_walker("ant", file), Simulator(find_task("antmaze-medium-navigate"))
+    walker, simulator = load_walker("ant", file), OGBenchSimulator(find_task("antmaze-medium-navigate"))
     assert walker.name != load_walker("ant").name and walker.name in capsys.readouterr().out
     progress = []
     for episode, direction in enumerate([(1, 0), (0, 1), (-1, 0), (0, -1)] * 60):

@@ -1,1 +1,33 @@
-"""Transitive RL, TD-n and Monte Carlo value learning on OGBench."""
+"""Offline goal-conditioned RL: Transitive RL, TD-n, Monte Carlo and other methods.
+
+Each name is imported on first use, because simulator processes import this package too, and must not start JAX.
+"""
+
+import pkgutil
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from transitive_rl.analysis.frames import load_results
+    from transitive_rl.api import train
+    from transitive_rl.cli.compose import load_config
+    from transitive_rl.errors import UserError
+    from transitive_rl.training.stored import load_agent
+
+__all__ = ["UserError", "load_agent", "load_config", "load_results", "train"]
+_MODULES = {
+    "UserError": "errors",
+    "load_agent": "training.stored",
+    "load_config": "cli.compose",
+    "load_results": "analysis.frames",
+    "train": "api",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return pkgutil.resolve_name(f"{__name__}.{_MODULES[name]}:{name}")
+
+
+def __dir__() -> list[str]:
+    return __all__

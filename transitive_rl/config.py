@@ -14,7 +14,9 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 import pydantic
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, NonNegativeFloat, NonNegativeInt, PositiveInt
 
-from transitive_rl.envs.catalog import Task, find_task
+from transitive_rl.envs.gym import NO_SIMULATOR
+from transitive_rl.envs.kinds import open_environment
+from transitive_rl.envs.protocol import Environment
 from transitive_rl.errors import UserError
 
 
@@ -29,12 +31,14 @@ class Role(Enum):
     LOGISTIC = auto()  # Where a run is stored, watched and computed. It changes no result.
     NAME = auto()  # It names something that counts by its content.
     SCHEDULE = auto()  # It changes the score, but not the updates so far, so a run may go on with another value.
+    ACTING = auto()  # It changes the score, but no update, so a trained agent may be evaluated with another value.
 
 
 T = TypeVar("T")
 Logistic = Annotated[T, Role.LOGISTIC]
 Name = Annotated[T, Role.NAME]
 Schedule = Annotated[T, Role.SCHEDULE]
+Acting = Annotated[T, Role.ACTING]
 SCORED_EVALUATIONS = 3  # A run's score is the mean of its last ones.
 
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -44,6 +48,9 @@ Steps = Annotated[int, Field(gt=0, lt=2**31)]
 Width = Annotated[int, Field(ge=2, le=16_384)]  # LayerNorm erases a single unit.
 UserPath = Annotated[str, Field(min_length=1), AfterValidator(lambda text: str(user_path(text)))]
 Device = Literal["auto", "cpu", "gpu", "tpu"]
+# Keywords for code that is not ours. Each such table counts as one setting.
+Keywords = Annotated[dict[str, pydantic.JsonValue], AfterValidator(lambda table: dict(sorted(table.items())))]
+KEYWORD_TABLES = ("env.options", "network.options", "train.optimizer_options")
 
 
 class Settings(BaseModel):
@@ -67,19 +74,22 @@ class GoalMix(Settings):
 
 
 class EnvConfig(Settings):
-    name: Annotated[str, AfterValidator(lambda name: find_task(name).dataset)]
+    kind: Literal["ogbench", "gym"] = "ogbench"
+    name: Annotated[str, Field(min_length=1), pydantic.BeforeValidator(lambda name: name or NO_SIMULATOR)]
     goals: Literal["oracle", "state"]
+    success: Literal["any", "last"] = "any"
+    options: Keywords = {}
 
-    @pydantic.model_validator(mode="before")
-    @classmethod
-    def _name_agrees_with_goals(cls, values: Any) -> Any:
-        if isinstance(values, Mapping) and "-oraclerep" in str(values.get("name")) and values.get("goals") == "state":
-            raise ValueError("the name asks for oracle goals; drop its -oraclerep, or env.goals=state")
-        return values
+    @pydantic.model_validator(mode="after")
+    def _has_its_full_name(self) -> Self:
+        try:
+            vars(self)["name"] = self.open().name  # The model is frozen.
+        except ValueError as error:
+            raise UserError(f"env.name={self.name}: {error}") from None
+        return self
 
-    @property
-    def task(self) -> Task:
-        return find_task(self.name)
+    def open(self) -> Environment:
+        return open_environment(self.kind, self.name, self.goals, self.success, self.options)
 
 
 class DataConfig(Settings):
@@ -90,6 +100,12 @@ class DataConfig(Settings):
     recipe_rows: Logistic[PositiveInt | None]
     window: PositiveInt
     interval: Steps
+    minari: Name[str | None] = None
+    allow_jumps: Logistic[bool] = False
+
+    @property
+    def place(self) -> str:
+        return self.path or self.minari or self.source
 
 
 class AgentConfig(Settings):
@@ -110,14 +126,16 @@ class AgentConfig(Settings):
 
 
 class PolicyConfig(Settings):
-    kind: Literal["ddpgbc", "rejection"]
+    kind: Literal["ddpgbc", "awr", "rejection"]
     alpha: NonNegativeFloat
-    samples: Annotated[int, Field(gt=0, le=10_000)]
-    flow_steps: Annotated[int, Field(gt=0, le=1000)]
+    beta: NonNegativeFloat = 3.0
+    samples: Acting[Annotated[int, Field(gt=0, le=10_000)]]
+    flow_steps: Acting[Annotated[int, Field(gt=0, le=1000)]]
     goals: GoalMix
     sees_goal: bool = True
     chunk: Annotated[int, Field(gt=0, le=1000)] = 1
     width: Width | None = None
+    body: str | None = None
 
 
 class NetworkConfig(Settings):
@@ -125,6 +143,10 @@ class NetworkConfig(Settings):
     width: Width
     standardize: bool
     goal_gaps: bool = False
+    body: str = "mlp"
+    critic: str = "plain"
+    members: Annotated[int, Field(gt=0, le=64)] = 2
+    options: Keywords = {}
 
 
 class TrainConfig(Settings):
@@ -138,6 +160,17 @@ class TrainConfig(Settings):
     checkpoint_every: Logistic[PositiveInt]
     keep_checkpoints: Logistic[PositiveInt]
     cosine_decay: bool = False
+    optimizer: str = "adam"
+    optimizer_options: Keywords = {}
+    clip_norm: pydantic.PositiveFloat | None = None
+    weight_decay: pydantic.PositiveFloat | None = None
+    init_from: Name[UserPath | None] = None
+    init_parts: Literal["all", "critic"] = "all"
+    freeze_critic: bool = False
+
+    @property
+    def reuses_critic(self) -> bool:
+        return self.init_parts == "critic" or self.freeze_critic
 
     def check_split(self, devices: int) -> None:
         if self.batch_size % devices:
@@ -185,6 +218,45 @@ class Config(Settings):
     eval: EvalConfig
     wandb: Logistic[WandbConfig]
     recipe: Recipe | None = Field(None, exclude=True)  # No setting: `load_config` adds it, and the summary records it.
+
+    @pydantic.model_validator(mode="after")
+    def _has_data_and_a_simulator(self) -> Self:
+        data, own = self.data, self.env.kind == "gym"
+        if own and bool(data.path) == bool(data.minari):
+            raise UserError("env=gym needs its data: give either data.path=FILE or data.minari=ID")
+        if data.minari and not own:
+            raise UserError("data.minari is for Gymnasium environments; add env=gym env.name=ID")
+        if self.eval.episodes and not self.environment.has_simulator:
+            raise UserError("there is no simulator to play episodes in; give env.name=ID, or eval.episodes=0")
+        if self.train.reuses_critic and not self.train.init_from:
+            raise UserError("train.init_parts and train.freeze_critic need a trained critic; add train.init_from=RUN")
+        return self
+
+    @property
+    def environment(self) -> Environment:
+        return self.env.open()
+
+    def unread_settings(self) -> dict[str, str]:
+        """The keys that have no effect whatever the agent is, each with the reason."""
+        unread = {}
+        if self.env.kind == "gym":
+            hosted = ("data.source", "data.dir", "data.mirrors", "data.recipe_rows")
+            unread |= dict.fromkeys(hosted, "it is for OGBench's data; env=gym reads data.path or data.minari")
+        if not self.environment.has_simulator:
+            unread |= dict.fromkeys(("env.options", "env.success"), "there is no simulator without env.name")
+        return unread
+
+    def changed(self, settings: Mapping[str, Any]) -> "Config":
+        """A checked copy with other values for these keys, each of the form `section.name`."""
+        values = self.model_dump() | {"recipe": self.recipe}
+        for key, value in settings.items():
+            section, name = key.split(".")
+            values[section][name] = value
+        return validate(Config, values)
+
+    def keys_at_default(self) -> set[str]:
+        """The keys that a release added later, and that have the value which earlier releases imply."""
+        return flatten(self.model_dump()).keys() - flatten(self.model_dump(exclude_defaults=True)).keys()
 
     def with_precision(self, precision: str) -> "Config":
         return self.model_copy(update={"train": self.train.model_copy(update={"precision": precision})})
@@ -244,5 +316,6 @@ def flatten(values: Mapping[str, Any], ignore: tuple[str, ...] = (), prefix: str
     for name, value in values.items():
         key = prefix + name
         if key not in ignore:
-            flat |= flatten(value, ignore, f"{key}.") if isinstance(value, Mapping) else {key: value}
+            is_section = isinstance(value, Mapping) and key not in KEYWORD_TABLES
+            flat |= flatten(value, ignore, f"{key}.") if is_section else {key: value}
     return flat

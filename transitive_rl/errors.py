@@ -35,6 +35,11 @@ class Diverged(UserError):
         )
 
 
+def refuse_newer(path: object, found: int, known: int) -> None:
+    if found > known:
+        raise UserError(f"{path} has format {found}, from a newer release; upgrade transitive-rl")
+
+
 def plain_message(error: BaseException) -> str | None:
     """The cause and the remedy. None for an error in the code, which needs its traceback."""
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):

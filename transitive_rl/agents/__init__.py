@@ -1,1 +1,1 @@
-"""One file a method, and the networks, losses and policies that they share."""
+"""One file a method, behind the interface in `algorithm.py`."""

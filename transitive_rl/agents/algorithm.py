@@ -1,100 +1,82 @@
-"""What every algorithm shares: batches, the policy and acting. An algorithm supplies the values."""
+"""The interface between a method and the training loop: `init`, `sample`, `loss`, `act` and `distances`.
+
+All of them work on scaled states and goals, and on actions within ±1. `Actor` converts from the simulator's units.
+"""
 
 import math
-import pkgutil
 from abc import ABC, abstractmethod
-from functools import partial
-from typing import ClassVar
+from functools import cached_property, partial
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 
 from transitive_rl.agents.batches import Batch, Rows, Scale
-from transitive_rl.agents.networks import MLP, Ensemble
-from transitive_rl.agents.policies import POLICIES, Metrics, Params
+from transitive_rl.agents.checks import SHARED_KEYS, agent_class, refuse_conflicts
 from transitive_rl.config import Config, Settings, validate
 from transitive_rl.datasets.sampler import Dataset, chunks_at
-from transitive_rl.envs.catalog import Task
-from transitive_rl.errors import UserError
+from transitive_rl.envs.spaces import Spaces
+from transitive_rl.networks.factory import Networks
+from transitive_rl.policies.factory import build_policy
+from transitive_rl.policies.protocol import Critic, Metrics, Params
 
 
 class Algorithm(ABC):
-    """An algorithm, without its state: parameters are passed in."""
+    """A method, without its state: parameters are passed in. It must supply the values; the rest has defaults."""
 
     has_values: ClassVar[bool] = True
     goal_kinds: ClassVar[tuple[str, ...]] = ("current", "future", "random")  # The value goals that it has a target for.
     tracked: ClassVar[tuple[str, ...]] = ("critic",)  # The networks that have a slowly moving copy.
     # The shared keys under `agent` that it reads. A subclass reads them all unless it sets this itself.
-    reads: ClassVar[tuple[str, ...]] = ("discount", "expectile", "lam", "loss", "tau", "distill", "goals")
+    reads: ClassVar[tuple[str, ...]] = SHARED_KEYS
 
     class Options(Settings):
         """The keys that a method adds under `agent`."""
 
-    @abstractmethod
-    def init_values(self, keys: Array, state: Array, goal: Array, action: Array) -> Params:
-        """Every network but the policy, by name, from two random keys and one row of zeros."""
-
-    @abstractmethod
-    def value_losses(self, params: Params, target_params: Params, batch: Batch) -> tuple[Metrics, Metrics]:
-        """The losses of those networks, and anything else to log."""
-
-    def __init__(self, config: Config, task: Task) -> None:
-        self.config, self.task = config.agent, task
+    def __init__(self, config: Config, spaces: Spaces) -> None:
+        self.config, self.spaces, self.frozen = config.agent, spaces, config.train.freeze_critic
         self.options = validate(self.Options, config.agent.model_extra or {}, prefix="agent.")
-        self._check(config)
-        self.goal_columns = np.array(task.oracle_columns if config.env.goals == "oracle" else range(task.state_size))
         self.chunk = config.policy.chunk
         self.stride = self.chunk  # Rows from i to k, unless `split` says otherwise.
-        depth, width, mixed = config.network.depth, config.network.width, config.train.precision == "mixed"
-        compared = tuple(self.goal_columns.tolist()) if config.network.goal_gaps else ()
-        self.mlp = partial(MLP, depth, width, mixed=mixed)
-        self.critic = Ensemble(depth, width, mixed, compared=compared)
-        network = self.mlp(self.chunk * task.action_size, compared=compared if config.policy.sees_goal else ())
-        network = network.clone(width=config.policy.width or width)
-        self.policy = POLICIES[config.policy.kind](config.policy, network)
+        self.networks = Networks(config, spaces.goal_columns)
+        self.critic = self.networks.critic()
+        self.policy = build_policy(config.policy, self.networks, spaces)
 
     @classmethod
-    def unused_settings(cls, config: Config) -> dict[str, str]:
-        """The keys and sections that would have no effect on this run, each with the reason."""
-        name, policy, task = f"agent={config.agent.name}", config.policy, config.env.task
-        unread = set(Algorithm.reads) - set(vars(cls).get("reads", Algorithm.reads))
-        unused = {f"agent.{key}": f"{name} does not read it" for key in unread | (set() if cls.tracked else {"tau"})}
-        unused |= POLICIES[policy.kind].unused_settings(policy, cls.has_values)
-        mixes = {"agent.goals": config.agent.goals, "policy.goals": policy.goals}
-        for key, mix in mixes.items():
-            if not mix.future:
-                unused[f"{key}.geometric"] = f"it shapes future goals, and {key}.future is 0"
-            elif mix.geometric and key not in unused:
-                unused.pop("agent.discount", None)  # It sets how far ahead those goals are.
-        if config.env.goals == "state" or len(task.oracle_columns) == task.state_size:
-            unused.setdefault("agent.distill", "the goals are whole states, so there is nothing to distil")
-        if not cls.has_values and policy.width:
-            unused["network.width"] = f"{name} has only a policy, whose width is policy.width"
-        if not cls.has_values and config.eval.planner != "none":
-            unused["eval.planner"] = f"{name} has no values to plan with"
-        return unused
+    def ignored_settings(cls, spaces: Spaces | None) -> tuple[str, ...]:
+        """Keys outside `agent` that it does not read. `spaces` is None while the data is unknown."""
+        return ()
+
+    # Parameters
 
     def init(self, key: Array) -> tuple[Params, Params]:
         """The trained parameters by network, and the ones among them that have a slowly moving copy."""
         keys = jax.random.split(key, 3)
-        state, action = jnp.zeros((1, self.task.state_size)), jnp.zeros((1, self.chunk * self.task.action_size))
-        row = state, state[:, self.goal_columns], action
-        params = self.init_values(keys[:2], *row) | {"policy": self.policy.init(keys[2], *row)}
+        params = self.init_values(keys[:2], *self._blank_row()) | self.init_policies(keys[2], *self._blank_row())
         return params, {name: params[name] for name in self.tracked}
 
-    def split(self, key: Array, i: Array, j: Array) -> Array:
-        """The row k at which the target bootstraps. It is cut off at the end of the trajectory."""
-        return i + self.stride
+    @abstractmethod
+    def init_values(self, keys: Array, state: Array, goal: Array, action: Array) -> Params:
+        """Every network but the policies, by name, from two random keys and one row of zeros."""
 
-    def sample(self, dataset: Dataset, scale: Scale, key: Array, size: int) -> Batch:
-        def rows(index: Array) -> Rows:
-            state, last = scale.apply(dataset.states[index]), index + dataset.remaining[index]
-            return Rows(index, state, chunks_at(dataset, index, self.chunk), state[:, self.goal_columns], last)
+    def init_policies(self, key: Array, state: Array, goal: Array, action: Array) -> Params:
+        return {"policy": self.policy.init(key, state, goal, action)}
 
+    @cached_property
+    def policy_names(self) -> tuple[str, ...]:
+        return tuple(jax.eval_shape(lambda: self.init_policies(jax.random.key(0), *self._blank_row())))
+
+    def _blank_row(self) -> tuple[Array, ...]:
+        sizes = self.spaces.state_size, self.spaces.goal_size, self.chunk * self.spaces.action_size
+        return tuple(jnp.zeros((1, size)) for size in sizes)
+
+    # Batches
+
+    def sample(self, dataset: Dataset, scale: Scale, key: Array, size: int) -> Any:
+        """Any tree of arrays with `size` rows. Only this class's own losses read it."""
+        rows, discount = partial(self.rows, dataset, scale), self.config.discount
         start_key, goal_key, split_key, policy_key = jax.random.split(key, 4)
-        discount = self.config.discount
         i = rows(dataset.draw_starts(start_key, size, room=self.stride))
         j = dataset.draw_goals(goal_key, i.row, self.config.goals, discount)
         policy_goal = dataset.draw_goals(policy_key, i.row, self.policy.config.goals, discount)
@@ -103,21 +85,47 @@ class Algorithm(ABC):
         k = self.split(split_key, i.row, jnp.where((i.row < j) & (j <= i.last), j, horizon))
         return Batch(i, rows(jnp.minimum(k, i.last)), rows(j), rows(policy_goal).goal)
 
+    def rows(self, dataset: Dataset, scale: Scale, index: Array) -> Rows:
+        state, last = scale.apply(dataset.states[index]), index + dataset.remaining[index]
+        return Rows(index, state, chunks_at(dataset, index, self.chunk), state[:, self.spaces.goal_columns], last)
+
+    def split(self, key: Array, i: Array, j: Array) -> Array:
+        """The row k at which the target bootstraps. It is cut off at the end of the trajectory."""
+        return i + self.stride
+
     def discounted(self, u: Rows, v: Rows) -> Array:
         """γ^(v − u): the value of following the recorded path from row u to row v. 0 if v is not on it."""
         return jnp.exp(u.steps_to(v) * math.log(self.config.discount))
 
-    def loss(self, params: Params, target_params: Params, batch: Batch, key: Array) -> tuple[Array, Metrics]:
-        """The sum of the losses. The policy's does not reach the values, nor theirs the policy."""
-        losses, metrics = self.value_losses(params, target_params, batch)
-        critic = partial(self.scores, jax.lax.stop_gradient(params)) if self.has_values else None
-        inputs = batch.i.state, batch.policy_goal, batch.i.action
-        losses["policy_loss"], policy_metrics = self.policy.loss(params["policy"], critic, *inputs, key)
+    def followed(self, i: Rows, k: Rows, j: Rows) -> tuple[Array, Array]:
+        """Follow the path from i to k, but stop at the goal j. Returns whether it stopped early, and γ^steps."""
+        arrives = i.steps_to(j) < i.steps_to(k)
+        return arrives, jnp.where(arrives, self.discounted(i, j), self.discounted(i, k))
+
+    # Losses
+
+    def loss(self, params: Params, target_params: Params, batch: Any, key: Array) -> tuple[Array, Metrics]:
+        """The sum of the losses. Those of the policies do not reach the values."""
+        losses, metrics = ({}, {}) if self.frozen else self.value_losses(params, target_params, batch)
+        fixed_values = jax.lax.stop_gradient(params) | {name: params[name] for name in self.policy_names}
+        policy_losses, policy_metrics = self.policy_losses(fixed_values, batch, key)
+        losses |= policy_losses
         total = jnp.sum(jnp.stack(list(losses.values())))
         return total, {"loss": total} | losses | metrics | policy_metrics
 
+    @abstractmethod
+    def value_losses(self, params: Params, target_params: Params, batch: Any) -> tuple[Metrics, Metrics]:
+        """The losses of the value networks, and anything else to log."""
+
+    def policy_losses(self, params: Params, batch: Any, key: Array) -> tuple[Metrics, Metrics]:
+        inputs = batch.i.state, batch.policy_goal, batch.i.action
+        loss, metrics = self.policy.loss(params["policy"], self._critic_at(params), *inputs, key)
+        return {"policy_loss": loss}, metrics
+
+    # Values
+
     def logits(self, params: Params, states: Array, goals: Array, actions: Array) -> Array:
-        """The critic's output, which grows with the value, on scaled states and the task's goals: [members, batch]."""
+        """The critic's output, which grows with the value: [members, batch]."""
         return jnp.asarray(self.critic.apply({"params": params["critic"]}, states, goals, actions))
 
     def scores(self, params: Params, states: Array, goals: Array, actions: Array) -> Array:
@@ -129,45 +137,27 @@ class Algorithm(ABC):
         log_values = jax.nn.log_sigmoid(self.logits(params, states, goals, actions))
         return log_values.mean(axis=0) / math.log(self.config.discount)
 
-    def act(self, params: Params, scale: Scale, states: Array, goals: Array, keys: Array) -> Array:
-        """Action chunks for states and goals as the simulator gives them, with one random key a row."""
-        states, goals = scale.apply(states), self.scale_goals(scale, goals)
-        critic = partial(self.scores, params) if self.has_values else None
-        return self.policy.act(params["policy"], critic, states, goals, keys)
+    def advantages(self, params: Params, states: Array, goals: Array, actions: Array, usual: Array) -> Array:
+        """For `policy.kind=awr`. Here the steps that `actions` save against the `usual` ones."""
+        return self.distances(params, states, goals, usual) - self.distances(params, states, goals, actions)
 
-    def scale_goals(self, scale: Scale, goals: Array) -> Array:
-        return (goals - scale.mean[self.goal_columns]) / scale.spread[self.goal_columns]
+    def _critic_at(self, params: Params) -> Critic | None:
+        return Critic(partial(self.scores, params), partial(self.advantages, params)) if self.has_values else None
 
-    def _check(self, config: Config) -> None:
-        name, policy = f"agent={config.agent.name}", config.policy
-        for kind in ("current", "random"):
-            if getattr(config.agent.goals, kind) and kind not in self.goal_kinds:
-                raise UserError(
-                    f"{name} has a target only for goals later in the same trajectory"
-                    f"{' or drawn at random' * ('random' in self.goal_kinds)}: "
-                    f"move the share agent.goals.{kind} to agent.goals.future"
-                )
-        if not policy.sees_goal and not (self.has_values and policy.kind == "rejection" and policy.samples > 1):
-            raise UserError(
-                "with policy.sees_goal=false only a critic's choice among samples leads to the goal: "
-                "use policy.kind=rejection with several samples and an agent that has values, or policy.sees_goal=true"
-            )
-        self.check_planner(config.eval.planner)
+    # Acting
 
-    def check_planner(self, planner: str) -> None:
-        if planner != "none" and not self.has_values:
-            raise UserError(f"agent={self.config.name} has no values to plan with; use eval.planner=none")
+    def initial_memory(self, rows: int) -> Any:
+        """What `act` gets at the start of an episode: any tree of arrays with this many rows."""
+        return ()
+
+    def act(self, params: Params, memory: Any, states: Array, goals: Array, keys: Array) -> tuple[Array, Any]:
+        """A chunk of actions for each row, and the memory for its next decision. Each row has a random key."""
+        return self.policy.act(params["policy"], self._critic_at(params), states, goals, keys), memory
 
 
-def build_agent(config: Config) -> Algorithm:
-    return agent_class(config)(config, config.env.task)
-
-
-def agent_class(config: Config) -> type[Algorithm]:
-    """The one that `agent.implementation` names."""
-    try:
-        return pkgutil.resolve_name(config.agent.implementation)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise UserError(
-            f"agent.implementation={config.agent.implementation}: {error}; name an importable module:Class"
-        ) from error
+def build_agent(config: Config, spaces: Spaces | None = None) -> Algorithm:
+    """An OGBench task knows its own `spaces`. Other environments' come with their data."""
+    kind, spaces = agent_class(config), spaces or config.environment.spaces
+    assert spaces, "give the spaces of the data"
+    refuse_conflicts(kind, config, spaces)
+    return kind(config, spaces)

@@ -12,9 +12,9 @@ from jax import Array
 from transitive_rl.agents.algorithm import Algorithm
 from transitive_rl.agents.batches import Batch, Rows
 from transitive_rl.agents.losses import cross_entropy, distance, expectile_loss
-from transitive_rl.agents.policies import Metrics, Params
 from transitive_rl.config import Config
-from transitive_rl.envs.catalog import Task
+from transitive_rl.envs.spaces import Spaces
+from transitive_rl.policies.protocol import Metrics, Params
 
 Leg = Callable[[Rows, Rows], Array]
 
@@ -32,10 +32,10 @@ class Agent(Algorithm):
     def target(self, leg: Leg, i: Rows, k: Rows, j: Rows) -> Array:
         """The value y that Q(s_i, a_i, s_j) is fitted to: [members, batch] or [batch]."""
 
-    def __init__(self, config: Config, task: Task) -> None:
-        super().__init__(config, task)
+    def __init__(self, config: Config, spaces: Spaces) -> None:
+        super().__init__(config, spaces)
         # Legs join only at full states, so the critic learns on those and a second one copies it to oracle goals.
-        self.distills = config.agent.distill and len(self.goal_columns) < task.state_size
+        self.distills = config.agent.distill and spaces.has_partial_goals
 
     def init_values(self, keys: Array, state: Array, goal: Array, action: Array) -> Params:
         params = {"critic": self.critic.init(keys[0], state, state if self.distills else goal, action)["params"]}

@@ -4,7 +4,7 @@ from jax import Array
 
 from transitive_rl.agents.algorithm import Algorithm
 from transitive_rl.agents.batches import Batch
-from transitive_rl.agents.policies import Metrics, Params
+from transitive_rl.policies.protocol import Metrics, Params
 
 
 class BC(Algorithm):

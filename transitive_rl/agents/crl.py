@@ -8,11 +8,11 @@ from jax import Array
 
 from transitive_rl.agents.algorithm import Algorithm
 from transitive_rl.agents.batches import Batch
-from transitive_rl.agents.kernels import product
 from transitive_rl.agents.losses import cross_entropy
-from transitive_rl.agents.policies import Metrics, Params
 from transitive_rl.config import Config
-from transitive_rl.envs.catalog import Task
+from transitive_rl.envs.spaces import Spaces
+from transitive_rl.networks.kernels import product
+from transitive_rl.policies.protocol import Metrics, Params
 
 
 class CRL(Algorithm):
@@ -20,10 +20,14 @@ class CRL(Algorithm):
     tracked = ()
     reads = ("discount", "goals")
 
-    def __init__(self, config: Config, task: Task) -> None:
-        super().__init__(config, task)
-        self.encoder = self.mlp(config.network.width)
-        self.members = [f"member_{m}" for m in range(self.critic.members)]
+    def __init__(self, config: Config, spaces: Spaces) -> None:
+        super().__init__(config, spaces)
+        self.encoder = self.networks.plain(config.network.width)
+        self.members = [f"member_{m}" for m in range(config.network.members)]
+
+    @classmethod
+    def ignored_settings(cls, spaces: Spaces | None) -> tuple[str, ...]:
+        return ("network.critic",)
 
     def init_values(self, keys: Array, state: Array, goal: Array, action: Array) -> Params:
         def ensemble(key: Array, *inputs: Array) -> Params:
@@ -48,9 +52,13 @@ class CRL(Algorithm):
         An oracle goal is no state to start from. Then the drop is from the logit of s itself, which is rougher.
         """
         home = goals if goals.shape == states.shape else states
-        at_home = self.logits(params, home, home[:, self.goal_columns], actions)
+        at_home = self.logits(params, home, home[:, self.spaces.goal_columns], actions)
         gaps = (self.logits(params, states, goals, actions) - at_home).mean(axis=0)
         return jnp.maximum(gaps / math.log(self.config.discount), 0)
+
+    def advantages(self, params: Params, states: Array, goals: Array, actions: Array, usual: Array) -> Array:
+        """In logits, because its distances are too rough."""
+        return (self.logits(params, states, goals, actions) - self.logits(params, states, goals, usual)).mean(axis=0)
 
     def _codes(self, params: Params, states: Array, goals: Array, actions: Array) -> list[tuple[Array, Array]]:
         """f(s, a) / √width and h(g), for each member."""

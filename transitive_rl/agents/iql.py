@@ -5,30 +5,41 @@ import jax.numpy as jnp
 from jax import Array
 
 from transitive_rl.agents.batches import Batch
-from transitive_rl.agents.losses import asymmetry, distance
-from transitive_rl.agents.policies import Metrics, Params
+from transitive_rl.agents.losses import asymmetry, return_distance, step_cost_return
 from transitive_rl.agents.qv import QVAlgorithm
+from transitive_rl.config import Config
+from transitive_rl.envs.spaces import Spaces
+from transitive_rl.networks import PLAIN
+from transitive_rl.policies.protocol import Metrics, Params
 
 
 class IQL(QVAlgorithm):
     reads = ("discount", "expectile", "tau", "goals")
+
+    def __init__(self, config: Config, spaces: Spaces) -> None:
+        super().__init__(config, spaces)
+        self._plain = config.network.critic == PLAIN
 
     def value_losses(self, params: Params, target_params: Params, batch: Batch) -> tuple[Metrics, Metrics]:
         i, k, j = batch.i, batch.k, batch.j
         values = self.state_values(params, i.state, j.goal)
         advantages = self.logits(target_params, i.state, j.goal, i.action).min(axis=0) - values
         # The goal's row pays nothing and ends the episode. Without chunks, k = i + 1 and this is r + γ·V(s′, g).
-        arrives = i.steps_to(j) < i.steps_to(k)
-        kept = jnp.where(arrives, self.discounted(i, j), self.discounted(i, k))
-        onward = jnp.where(arrives, 0, self.state_values(params, k.state, j.goal))
-        targets = jax.lax.stop_gradient(-(1 - kept) / (1 - self.config.discount) + kept * onward)
+        onward = self.state_values(params, k.state, j.goal)
+        targets = jax.lax.stop_gradient(step_cost_return(*self.followed(i, k, j), onward, self.config.discount))
         losses = {
             "state_value_loss": jnp.mean(asymmetry(advantages, self.config.expectile) * advantages**2),
             "value_loss": jnp.mean((self.logits(params, i.state, j.goal, i.action) - targets) ** 2),
         }
         return losses, {"value_mean": values.mean(), "target_mean": targets.mean()}
 
+    def logits(self, params: Params, states: Array, goals: Array, actions: Array) -> Array:
+        """Q. A plain critic outputs it, and any other kind outputs the logit of γ^d."""
+        outputs = super().logits(params, states, goals, actions)
+        return outputs if self._plain else -jax.nn.sigmoid(-outputs) / (1 - self.config.discount)
+
     def distances(self, params: Params, states: Array, goals: Array, actions: Array) -> Array:
-        """Q = −(1 − γ^d) / (1 − γ), solved for d. A Q at or under its floor counts as a value of 10⁻⁴."""
-        values = 1 + (1 - self.config.discount) * self.logits(params, states, goals, actions).mean(axis=0)
-        return distance(jnp.clip(values, 1e-4, 1), self.config.discount)
+        return return_distance(self.logits(params, states, goals, actions).mean(axis=0), self.config.discount)
+
+    def advantages(self, params: Params, states: Array, goals: Array, actions: Array, usual: Array) -> Array:
+        return self.logits(params, states, goals, actions).min(axis=0) - self.state_values(params, states, goals)

@@ -18,6 +18,16 @@ def distance(values: Array, discount: float) -> Array:
     return jnp.log(jnp.maximum(values, jnp.finfo(values.dtype).tiny)) / math.log(discount)
 
 
+def step_cost_return(arrives: Array, kept: Array, onward: Array, discount: float) -> Array:
+    """The return of −1 a step for the steps that leave `kept` = γ^steps, and then `onward`, unless the path arrives."""
+    return -(1 - kept) / (1 - discount) + kept * jnp.where(arrives, 0, onward)
+
+
+def return_distance(returns: Array, discount: float) -> Array:
+    """−(1 − γ^d) / (1 − γ), solved for d. A return at or under its floor counts as γ^d = 10⁻⁴."""
+    return distance(jnp.clip(1 + (1 - discount) * returns, 1e-4, 1), discount)
+
+
 def asymmetry(errors: Array, level: float) -> Array:
     """`level` where the target is at or above the estimate (errors ≥ 0), otherwise 1 − `level`."""
     return jnp.where(errors >= 0, level, 1 - level)

@@ -1,4 +1,9 @@
-"""Monte Carlo: follow the recorded path all the way, and never bootstrap."""
+"""Monte Carlo: follow the recorded path all the way, and never bootstrap.
+
+    y = γ^(j − i)
+
+The loss is that of `trl.py`.
+"""
 
 from jax import Array
 

@@ -6,10 +6,10 @@ from jax import Array
 
 from transitive_rl.agents.batches import Batch
 from transitive_rl.agents.losses import asymmetry, cross_entropy
-from transitive_rl.agents.policies import Metrics, Params
 from transitive_rl.agents.qv import QVAlgorithm
 from transitive_rl.config import Config, OpenUnit, Steps
-from transitive_rl.envs.catalog import Task
+from transitive_rl.envs.spaces import Spaces
+from transitive_rl.policies.protocol import Metrics, Params
 
 
 class NStep(QVAlgorithm):
@@ -20,15 +20,15 @@ class NStep(QVAlgorithm):
     options: Options
     reads = ("discount", "tau", "goals")
 
-    def __init__(self, config: Config, task: Task) -> None:
-        super().__init__(config, task)
+    def __init__(self, config: Config, spaces: Spaces) -> None:
+        super().__init__(config, spaces)
         self.stride = min(self.options.n, 2**30)
 
     def value_losses(self, params: Params, target_params: Params, batch: Batch) -> tuple[Metrics, Metrics]:
         i, k, j = batch.i, batch.k, batch.j
         onward = jax.nn.sigmoid(self.state_values(params, k.state, j.goal))
-        arrives = i.steps_to(j) < i.steps_to(k)
-        targets = jax.lax.stop_gradient(jnp.where(arrives, self.discounted(i, j), self.discounted(i, k) * onward))
+        arrives, kept = self.followed(i, k, j)
+        targets = jax.lax.stop_gradient(kept * jnp.where(arrives, 1, onward))
         logits = self.logits(params, i.state, j.goal, i.action)
         # The logit of the members' mean Q, from their logits, so that it stays finite where Q rounds to 0 or 1.
         slow = self.logits(target_params, i.state, j.goal, i.action)

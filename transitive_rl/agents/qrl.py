@@ -7,30 +7,10 @@ from pydantic import PositiveFloat
 
 from transitive_rl.agents.algorithm import Algorithm
 from transitive_rl.agents.batches import Batch
-from transitive_rl.agents.policies import Metrics, Params
 from transitive_rl.config import Config
-from transitive_rl.envs.catalog import Task
-from transitive_rl.errors import UserError
-
-COMPONENT = 8  # Dimensions in each component of the embedding.
-
-
-def interval_distance(x: Array, y: Array, mix: Array) -> Array:
-    """IQE, [batch, width] twice → [batch]: mix · mean + (1 − mix) · max of the components' lengths.
-
-    A component's length is that of the union of its intervals [x_m, max(x_m, y_m)].
-    """
-    # [dimension, component, batch]: the batch goes last, where it vectorises.
-    starts, ends = (z.reshape(len(z), -1, COMPONENT).T for z in (x, jnp.maximum(x, y)))
-    # The length is the sum of the ends that no other interval covers, minus that of such starts. Finding them by
-    # comparing all pairs is faster than a sort. Of two equal points, the first one counts.
-    opens = closes = starts < ends
-    for m, (start, end) in enumerate(zip(starts, ends, strict=True)):
-        later = (jnp.arange(COMPONENT) > m)[:, None, None]
-        opens &= ~(jnp.where(later, start <= starts, start < starts) & (starts < end))
-        closes &= ~(jnp.where(later, ends <= end, ends < end) & (start < ends))
-    lengths = (closes * ends - opens * starts).sum(axis=0)
-    return mix * lengths.mean(axis=0) + (1 - mix) * lengths.max(axis=0)
+from transitive_rl.envs.spaces import Spaces
+from transitive_rl.networks.quasimetric import check_width, interval_distance
+from transitive_rl.policies.protocol import Metrics, Params
 
 
 class QRL(Algorithm):
@@ -41,13 +21,16 @@ class QRL(Algorithm):
     tracked = ()
     reads = ("goals",)
 
-    def __init__(self, config: Config, task: Task) -> None:
-        super().__init__(config, task)
-        if config.network.width % COMPONENT:
-            raise UserError(f"agent=qrl cuts a layer into parts of {COMPONENT}: make network.width a multiple of that")
-        self.encoder = self.mlp(config.network.width)
+    def __init__(self, config: Config, spaces: Spaces) -> None:
+        super().__init__(config, spaces)
+        check_width(config.network.width)
+        self.encoder, self.critic = self.networks.plain(config.network.width), self.networks.ensemble()
         # A quasimetric joins two states, so for oracle goals a critic copies it.
-        self.distills = len(self.goal_columns) < task.state_size
+        self.distills = spaces.has_partial_goals
+
+    @classmethod
+    def ignored_settings(cls, spaces: Spaces | None) -> tuple[str, ...]:
+        return ("network.critic", "network.members") if spaces and not spaces.has_partial_goals else ("network.critic",)
 
     def init_values(self, keys: Array, state: Array, goal: Array, action: Array) -> Params:
         model_key, oracle_key = jax.random.split(keys[1])

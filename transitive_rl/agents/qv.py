@@ -4,15 +4,15 @@ import jax.numpy as jnp
 from jax import Array
 
 from transitive_rl.agents.algorithm import Algorithm
-from transitive_rl.agents.policies import Params
 from transitive_rl.config import Config
-from transitive_rl.envs.catalog import Task
+from transitive_rl.envs.spaces import Spaces
+from transitive_rl.policies.protocol import Params
 
 
 class QVAlgorithm(Algorithm):
-    def __init__(self, config: Config, task: Task) -> None:
-        super().__init__(config, task)
-        self._value = self.mlp(1, compared=self.critic.compared)
+    def __init__(self, config: Config, spaces: Spaces) -> None:
+        super().__init__(config, spaces)
+        self._value = self.networks.plain(1, compares=True)
 
     def init_values(self, keys: Array, state: Array, goal: Array, action: Array) -> Params:
         return {

@@ -1,4 +1,9 @@
-"""TD-n: follow the recorded path for n steps, then bootstrap."""
+"""TD-n: follow the recorded path for n steps, then bootstrap.
+
+    k = min(i + n, j),    y = γ^(k − i) · leg(k, j)
+
+The leg and the loss are those of `trl.py`.
+"""
 
 import jax.numpy as jnp
 from jax import Array

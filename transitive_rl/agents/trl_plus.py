@@ -7,13 +7,13 @@ import jax.numpy as jnp
 from jax import Array
 
 from transitive_rl.agents.base import Rows
-from transitive_rl.agents.policies import Params
 from transitive_rl.agents.trl import TRL
+from transitive_rl.policies.protocol import Params
 
 
 class TRLPlus(TRL):
     class Options(TRL.Options):
-        split: Literal["uniform", "log"] = "uniform"
+        split: Literal["uniform", "log"]
 
     options: Options
     # A goal off the recorded path needs no rule of its own: the first leg follows the path, and the second leaves it.

@@ -12,8 +12,8 @@ from transitive_rl.analysis.runs import Run
 from transitive_rl.analysis.statistics import Sample
 from transitive_rl.config import Recipe
 from transitive_rl.datasets.collection import data_label
-from transitive_rl.evaluation.evaluator import TASK_IDS
 from transitive_rl.identity.settings import OWN_EPISODES, Identity, differences, identity
+from transitive_rl.training.run_directory import FORMAT
 
 
 @dataclass
@@ -50,7 +50,8 @@ class Group:
 
     @cached_property
     def sample(self) -> Sample:
-        return Sample(np.array([run.score for run in self.scored]), self.settings["eval.episodes"] * len(TASK_IDS))
+        episodes = self.settings["eval.episodes"] * len(self.runs[0].config.environment.task_ids)
+        return Sample(np.array([run.score for run in self.scored]), episodes)
 
     @property
     def data(self) -> str:
@@ -107,11 +108,22 @@ def listed(seeds: Iterable[int]) -> str:
     return f"{seeds[0]}-{seeds[-1]}" if consecutive else ", ".join(map(str, seeds))
 
 
-def _uncertainty(run: Run) -> tuple[bool, bool, bool]:
-    """Whether it never began; whether its fixed episodes are also its own; whether its unused settings are unknown."""
-    return not run.summary, run.config.eval.seed == run.config.seed, "unused" not in run.summary
+def _uncertainty(run: Run) -> tuple[bool, bool, bool, bool]:
+    """Whether it never began; whether its fixed episodes are also its own; and whether it cannot say which settings
+    it left unused: any of them, or those that later releases added.
+    """
+    summary = run.summary
+    return (
+        not summary,
+        run.config.eval.seed == run.config.seed,
+        "unused" not in summary,
+        summary.get("format") != FORMAT,
+    )
 
 
 def _matches(run: Run, settings: Identity, group: Group) -> bool:
-    same_data = bool(run.summary) or run.config.data == group.runs[0].config.data
-    return same_data and not differences(settings, group.settings)
+    config, other = run.config, group.runs[0].config
+    same_data = bool(run.summary) or config.data == other.data
+    return (
+        same_data and config.agent.model_extra == other.agent.model_extra and not differences(settings, group.settings)
+    )

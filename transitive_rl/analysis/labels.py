@@ -8,7 +8,15 @@ from transitive_rl.analysis.runs import Run
 from transitive_rl.identity.settings import Identity, departures
 
 SIZES = ("budget", "train.", "network.")  # If every group has the same departure in these, the caption says it once.
-CONDITIONS = ("data", "env.physics", "eval.episodes", "eval.every", "eval.seed", "train.precision")  # Not of a recipe.
+CONDITIONS = (
+    "data",
+    "env.physics",
+    "env.code",
+    "eval.episodes",
+    "eval.every",
+    "eval.seed",
+    "train.precision",
+)  # Not of a recipe.
 SHOWN_BY_METHOD = ("agent.name", "agent.implementation", "agent.n", "agent.expectile", "agent.goals.", "eval.planner")
 
 

@@ -17,8 +17,8 @@ INTERVALS = "95% t-intervals over seeds; one seed gets none"
 PROVISIONAL = "provisional: no seed has finished"
 # Keys, by their beginnings. Rivals must agree on these.
 TERMS = (
-    *("data", "env.", "eval.", "network.", "train.steps", "train.batch_size"),
-    *("policy.kind", "policy.chunk", "policy.width"),
+    *("data", "env.", "eval.", "network.", "train.steps", "train.batch_size", "train.init_from"),
+    *("policy.kind", "policy.chunk", "policy.width", "policy.body"),
 )
 
 
@@ -153,9 +153,12 @@ def _problems(panel: Panel) -> Iterator[str]:
             elif run.directory.path not in counted:
                 cause = "repeats a seed" if run.curve else "was never evaluated"
                 yield f"{where}, seed {run.config.seed}: {run.directory.path} {cause}, and is left out"
+        origins = [run.summary["origin"]["seed"] for run in group.scored if run.summary.get("origin")]
+        if len(set(origins)) < len(origins):
+            yield f"{where}: seeds start from the same trained agent, so the interval leaves out that agent's luck"
         if lacking := sorted(every_seed - {run.config.seed for run in group.runs}):
             yield f"{where}: missing seed {listed(lacking)}, which other methods have"
-    for library in ("mujoco", "ogbench"):
+    for library in ("mujoco", "ogbench", "gymnasium-robotics"):
         versions = {r.summary.get("versions", {}).get(library) for group in panel.groups for r in group.scored}
-        if len(versions) > 1:
+        if len(versions - {None}) > 1:
             yield f"{panel.task}: runs used different versions of {library}: {', '.join(sorted(map(str, versions)))}"

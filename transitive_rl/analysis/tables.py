@@ -77,7 +77,7 @@ def as_csv(report: Report) -> str:
         numbers = ["" if number is None else f"{number:.3f}" for number in line.estimate or (None,) * 3]
         seeds = f"[{line.seeds}]"  # Or a spreadsheet reads 1-4 as a date.
         writer.writerow(
-            [line.task, inert(line.method), line.statistic, *numbers, seeds, line.data, inert(line.note), RULE]
+            [inert(line.task), inert(line.method), line.statistic, *numbers, seeds, line.data, inert(line.note), RULE]
         )
     return out.getvalue()
 

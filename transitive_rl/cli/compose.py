@@ -3,9 +3,8 @@
 import difflib
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
-from importlib import resources
 from typing import Any
 
 from hydra import compose, initialize_config_module
@@ -17,54 +16,71 @@ from hydra.errors import HydraException, MissingConfigException, OverrideParseEx
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from transitive_rl.config import Config, EnvConfig, Recipe, flatten, validate
-from transitive_rl.configs import resolvers  # noqa: F401  (registers them)
-from transitive_rl.envs.catalog import Task
+from transitive_rl.config import KEYWORD_TABLES, Config, Recipe, flatten, user_path, validate
+from transitive_rl.configs import recipes, resolvers  # noqa: F401  (registers the resolvers)
+from transitive_rl.envs.ogbench.catalog import find_task
 from transitive_rl.errors import UserError
 from transitive_rl.identity.settings import identity
 
 CONFIGS = "transitive_rl.configs"
-# For a dataset with no recipe of its own: the nearest one of its family.
-NEAREST_RECIPE = {
-    "pointmaze": "pointmaze-large",
-    "antmaze": "antmaze-large",
-    "humanoidmaze": "humanoidmaze-large",
-    "antsoccer": "antsoccer-arena",
-    "cube": "cube-double",
+ADDITIVE_GROUP = "ablation"  # Naming it twice applies both choices.
+PATH_KEYS = ("run_dir", "sweep_dir", "data.path", "data.dir", "train.init_from")
+# The choice of a group that changes nothing, and why another one may have no effect.
+OPTIONAL_GROUPS = {
+    "ablation": ("none", "this run does not have that addition"),
+    "network": ("mlp", "this run has no network that it would change"),
 }
-ADDITIVE_GROUPS = ("variant", "ablation")  # Naming one twice applies both choices.
 
 
-def load_config(overrides: Sequence[str] = ()) -> Config:
+def load_config(overrides: Sequence[str] = (), config_dir: str | None = None) -> Config:
     """The config that `train.py` would run with these arguments. One that would have no effect is refused."""
+    overrides = as_typed(overrides, config_dir)
     config = compose_config(overrides)
     for override, reason in idle_overrides(overrides, config).items():
         raise UserError(f"{override}: {reason}; remove it")
     return config
 
 
+def as_typed(overrides: Sequence[str], config_dir: object = None, sweeping: bool = False) -> list[str]:
+    """Hydra's grammar rejects a bare path with `~`, brackets or non-ASCII letters, and reads `007` as a number."""
+
+    def quoted(text: str) -> str:
+        return "'" + text.replace("'", "\\'") + "'"
+
+    def with_quoted_paths(override: str) -> str:
+        key, _, value = override.partition("=")
+        if key not in PATH_KEYS or value in ("", "null") or value[0] in "'\"":
+            return override
+        return f"{key}={','.join(map(quoted, value.split(',') if sweeping else [value]))}"
+
+    search = [f"hydra.searchpath=[{quoted(f'file://{user_path(str(config_dir))}')}]"] if config_dir else []
+    return [*map(with_quoted_paths, overrides), *search]
+
+
 def compose_config(overrides: Sequence[str]) -> Config:
     """With the recipe of its dataset, agent and budget, from which labels tell how it departs."""
-    complete = _with_groups(overrides)
-    config, choices = validate(Config, _compose(complete)), choices_of(complete)
+    values, choices = _compose(overrides)
+    config = validate(Config, values)
     own = [f"{key}={choices[key]}" for key in ("agent", "budget") if key in choices]
     own += [override for override in overrides if key_of(override) == "hydra.searchpath"]
-    return config.model_copy(update={"recipe": _recipe(f"env.name={config.env.name}", *own)})
+    # The recipe does not depend on which data it is.
+    own += ["env=gym", "data.path=any"] if config.env.kind == "gym" else []
+    return config.model_copy(update={"recipe": _recipe(f"env.name='{config.env.name}'", *own)})
 
 
 def idle_overrides(overrides: Sequence[str], config: Config) -> dict[str, str]:
     """Those of the overrides that made `config` which nothing reads, each with the reason."""
-    from transitive_rl.agents.algorithm import agent_class
+    from transitive_rl.agents.checks import unused_settings
 
-    unused, idle = agent_class(config).unused_settings(config), {}
+    unused, idle = unused_settings(config), {}
     for override, parsed in zip(overrides, parse_overrides(overrides), strict=True):
         for key, value in flatten({parsed.key_or_group: parsed.value()}).items():
             if reasons := [reason for part, reason in unused.items() if f"{key}.".startswith(f"{part}.")]:
                 idle[override] = reasons[0]
-            elif key == "ablation" and value not in ("none", None):
+            elif key in OPTIONAL_GROUPS and value not in (OPTIONAL_GROUPS[key][0], None):
                 without = compose_config([other for other in overrides if other != override])
                 if identity(without, {"unused": unused}) == identity(config, {"unused": unused}):
-                    idle[override] = "this run does not have that addition"
+                    idle[override] = OPTIONAL_GROUPS[key][1]
     return idle
 
 
@@ -99,61 +115,46 @@ def _parse(override: str, loader: ConfigLoader | None) -> Override:
 
 @cache
 def _recipe(*overrides: str) -> Recipe:
-    complete = _with_groups(overrides)
-    settings, choices = identity(validate(Config, _compose(complete)), {}), choices_of(complete)
-    return Recipe(env=choices["env"], budget=choices["budget"], settings=settings)
+    values, choices = _compose(overrides)
+    return Recipe(env=choices["env"], budget=choices["budget"], settings=identity(validate(Config, values), {}))
 
 
-def _with_groups(overrides: Sequence[str]) -> list[str]:
-    """The overrides, and the config groups that follow from them, which a Hydra defaults list cannot see."""
-    choices = choices_of(overrides)
-    lists: dict[str, list[Any]] = {group: [] for group in ADDITIVE_GROUPS}
-    env = choices.get("env", "quickstart")
-    if "env.name" in choices:
-        task = validate(EnvConfig, {"name": choices["env.name"], "goals": "oracle"}, "env.").task
-        env = choices.get("env", _recipe_for(task))
-        if task.layout == "giant" and "giant" not in env:
-            lists["variant"].append("giant")
-        if _is_shipped("variant", task.behaviour):
-            lists["variant"].append(task.behaviour)
-    budget = choices.get("budget", "laptop" if env == "quickstart" else "paper")
-    implied = {"env": env, "budget": budget}
-    if _is_shipped("retune", retune := f"{budget}-{env.replace('quickstart', 'pointmaze').partition('-')[0]}"):
-        implied["retune"] = retune
-    for override in parse_overrides(overrides):
-        if override.key_or_group in lists and (chosen := override.value()):
-            lists[override.key_or_group] += chosen if isinstance(chosen, list) else [chosen]
-    return [
-        *(f"{group}={choice}" for group, choice in implied.items() if group not in choices),
-        *(f"{group}=[{','.join(map(str, dict.fromkeys(chosen)))}]" for group, chosen in lists.items() if chosen),
-        *(override for override in overrides if key_of(override) not in lists),
-    ]
+def _compose(overrides: Sequence[str]) -> tuple[dict[str, Any], dict[str, str]]:
+    """The values; and the choices, with the `env=` and `budget=` that follow from the others."""
+    typed, named = choices_of(overrides), None
+    if "env.name" in typed and typed.get("env") != "gym":
+        with suppress(ValueError):  # Validation says what is wrong with the name, if the environment is OGBench's.
+            named = find_task(typed["env.name"])
+    env = typed.get("env") or (recipes.recipe_for(named) if named else "quickstart")
+    implied = {"env": env, "budget": typed.get("budget", "laptop" if env == "quickstart" else "paper")}
+    complete = [f"{key}={choice}" for key, choice in implied.items() if key not in typed] + _for_hydra(overrides)
+    with hydra_errors(), own_hydra(recipes.words_of(env, implied["budget"], named)):
+        values: Any = OmegaConf.to_container(compose("train", complete), resolve=True, throw_on_missing=True)
+    return values, typed | implied
 
 
-def _is_shipped(group: str, choice: str) -> bool:
-    return resources.files(CONFIGS).joinpath(group, f"{choice}.yaml").is_file()
-
-
-def _recipe_for(task: Task) -> str:
-    return task.environment if _is_shipped("env", task.environment) else NEAREST_RECIPE[task.family]
+def _for_hydra(overrides: Sequence[str]) -> list[str]:
+    """Hydra wants a `+` before a key that it does not know yet, and several choices of a group in one list."""
+    arguments, added = [], []
+    for override, parsed in zip(overrides, parse_overrides(overrides), strict=True):
+        if parsed.key_or_group == ADDITIVE_GROUP:
+            chosen = parsed.value() or []
+            added += chosen if isinstance(chosen, list) else [chosen]
+        else:
+            arguments.append(f"++{override}" if override.startswith(KEYWORD_TABLES) else override)
+    return [*arguments, f"{ADDITIVE_GROUP}=[{','.join(map(str, dict.fromkeys(added)))}]"] if added else arguments
 
 
 @contextmanager
-def own_hydra() -> Iterator[None]:
+def own_hydra(words: frozenset[str] = frozenset()) -> Iterator[None]:
     """Hydra is a singleton, and a sweep or the caller's own program may be using it."""
     outer = GlobalHydra.instance().hydra
     GlobalHydra.instance().clear()
     try:
-        with initialize_config_module(CONFIGS, version_base="1.3"):
+        with recipes.registered(words), initialize_config_module(CONFIGS, version_base="1.3"):
             yield
     finally:
         GlobalHydra.instance().hydra = outer
-
-
-def _compose(overrides: Sequence[str]) -> dict[str, Any]:
-    with hydra_errors(), own_hydra():
-        values: Any = OmegaConf.to_container(compose("train", list(overrides)), resolve=True, throw_on_missing=True)
-        return values
 
 
 @contextmanager
@@ -172,5 +173,5 @@ def hydra_errors() -> Iterator[None]:
 def _unknown_key(key: str) -> str:
     if key == "agent.n":
         return "agent.n: this agent has no n; use agent=td"
-    nearest = difflib.get_close_matches(key, [*flatten(_compose([])), "env", "agent", "budget"], n=1)
+    nearest = difflib.get_close_matches(key, [*flatten(_compose([])[0]), "env", "agent", "budget"], n=1)
     return f"{key}: unknown key; " + (f"did you mean {nearest[0]}?" if nearest else "--cfg job lists the keys")

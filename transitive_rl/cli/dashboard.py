@@ -7,8 +7,8 @@ from typing import Any
 
 from transitive_rl.cli.terminal import plain_errors
 from transitive_rl.console import results
+from transitive_rl.envs.ogbench.catalog import TASK_IDS
 from transitive_rl.errors import UserError
-from transitive_rl.evaluation.evaluator import TASK_IDS
 
 SECTIONS = {
     "Success": ["eval/success", *(f"eval/success_task{task}" for task in TASK_IDS)],

@@ -5,13 +5,12 @@ import json
 import math
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from hydra import compose
 from hydra.core.global_hydra import GlobalHydra
 
 from transitive_rl.cli.compose import (
-    ADDITIVE_GROUPS,
+    ADDITIVE_GROUP,
     choices_of,
     compose_config,
     hydra_errors,
@@ -22,6 +21,7 @@ from transitive_rl.cli.compose import (
 )
 from transitive_rl.config import Config
 from transitive_rl.console import progress_bar
+from transitive_rl.datasets.sources import TrainingData
 from transitive_rl.errors import UserError
 from transitive_rl.identity.settings import identity
 from transitive_rl.sweeps.job import Job
@@ -70,12 +70,13 @@ def expand(overrides: Sequence[str]) -> list[Job]:
     return list(jobs.values())
 
 
-def run_key(config: Config, dataset: dict[str, Any] | None = None) -> str:
-    """The same for configs that would train identical runs. Until the `dataset` is known, it counts by its place."""
-    from transitive_rl.agents.algorithm import agent_class
+def run_key(config: Config, data: TrainingData | None = None) -> str:
+    """The same for configs that would train identical runs. Until the `data` is known, it counts by its place."""
+    from transitive_rl.agents.checks import unused_settings
 
-    found = identity(config, {"unused": agent_class(config).unused_settings(config), "dataset": dataset})
-    place = None if dataset else config.data.path or config.data.source
+    unused = unused_settings(config, data.spaces if data else None)
+    found = identity(config, {"unused": unused, "dataset": data and data.files.identity})
+    place = [config.train.init_from, None if data else config.data.place]
     return json.dumps([config.seed, place, found | {"eval.seed": config.eval.episodes and config.episode_seed}])
 
 
@@ -123,7 +124,7 @@ def _axes(overrides: Sequence[str]) -> tuple[list[list[str]], set[str]]:
                 ]
             if not values:
                 raise UserError(f"{line} has no values; give at least one")
-            axes[line if key in ADDITIVE_GROUPS else key] = list(dict.fromkeys(values))
+            axes[line if key == ADDITIVE_GROUP else key] = list(dict.fromkeys(values))
     if math.prod(map(len, axes.values())) > MOST_COMBINATIONS:
         raise UserError(f"this sweep has over {MOST_COMBINATIONS:,} combinations, which is the limit; split it")
     # `experiment=td_n agent=trl,mc` leaves the preset's n with no agent to apply to. A typed n would be a mistake.

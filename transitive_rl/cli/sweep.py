@@ -1,26 +1,20 @@
-"""`train.py -m`: check every job, launch them, and report on them."""
+"""`train.py -m`: check every job, and launch those that are left to do."""
 
-import contextlib
-import shlex
 import sys
-import threading
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-
-from rich import box
-from rich.table import Table
 
 from transitive_rl.cli.expand import expand, launch_overrides, run_key
 from transitive_rl.cli.jax_setup import start_only
 from transitive_rl.cli.launch import Launcher
-from transitive_rl.console import notices, results, say
-from transitive_rl.datasets.fit import check_content
+from transitive_rl.console import say
 from transitive_rl.datasets.shards import refuse_if_too_large
-from transitive_rl.datasets.sources import obtain
+from transitive_rl.datasets.sources import TrainingData, obtain
 from transitive_rl.errors import Damaged, UserError
 from transitive_rl.identity.code import current_code
 from transitive_rl.sweeps.job import Job
+from transitive_rl.sweeps.progress import print_table, watching
+from transitive_rl.training.origin import check_fit, describe_origin
 from transitive_rl.training.resuming import is_finished
 
 
@@ -48,10 +42,10 @@ def sweep(overrides: Sequence[str]) -> None:
         job.write_note(damage.get(job.note_file))
     try:
         if pending:
-            with _watching(pending):
+            with watching(pending):
                 launcher.launch(pending)
     finally:
-        statuses = _print_table(jobs)
+        statuses = print_table(jobs)
     if statuses["finished"] < len(jobs):
         sys.exit(1)
 
@@ -68,63 +62,32 @@ def _check(jobs: Sequence[Job], check_devices: bool) -> None:
     if not jobs:
         return
     from transitive_rl.agents.algorithm import build_agent
+    from transitive_rl.agents.checks import unused_settings
     from transitive_rl.training.devices import find_devices
+    from transitive_rl.training.optimizer import Optimizer
+
+    datasets: dict[str, TrainingData] = {}
+
+    def data_of(job: Job) -> TrainingData:
+        if (key := job.config.model_dump_json(include={"env", "data"})) not in datasets:
+            datasets[key] = data = obtain(job.config)
+            refuse_if_too_large(data.files.shards[0])
+            data.load_first()
+        return datasets[key]
 
     for job in jobs:
-        build_agent(job.config)
+        config, train = job.config, job.config.train
+        spaces = config.environment.spaces or data_of(job).spaces
+        build_agent(config, spaces)
+        Optimizer(train)
+        if train.init_from and not job.run.summary_file.exists():
+            describe_origin(train.init_from)
+            check_fit(config, list(unused_settings(config, spaces)))
         if check_devices:
-            find_devices(job.config.train)
-        elif job.config.train.devices != "all":
-            job.config.train.check_split(job.config.train.devices)
-    datasets = {}
-    for data, task in dict.fromkeys((job.config.data, job.config.env.task) for job in jobs):
-        collection = obtain(data, task)
-        first, datasets[data, task] = collection.shards[0], collection.identity
-        refuse_if_too_large(first)
-        check_content(first, first.load(), task)
+            find_devices(train)
+        elif train.devices != "all":
+            train.check_split(train.devices)
     seen: dict[str, Job] = {}
     for job in jobs:
-        if (
-            twin := seen.setdefault(run_key(job.config, datasets[job.config.data, job.config.env.task]), job)
-        ) is not job:
+        if (twin := seen.setdefault(run_key(job.config, data_of(job)), job)) is not job:
             raise UserError(f"on this data, [{twin.name}] and [{job.name}] are one experiment, so give one value")
-
-
-@contextlib.contextmanager
-def _watching(jobs: Sequence[Job]) -> Iterator[None]:
-    """Say when each job ends, wherever it runs. Launchers tell nothing until all have."""
-    over = threading.Event()
-
-    def watch() -> None:
-        waiting, last_look = list(jobs), False
-        while not last_look:
-            last_look = over.wait(1)
-            for job in list(waiting):
-                with contextlib.suppress(OSError, UserError):  # A network file system may fail a read.
-                    status, detail = job.status()
-                    if status in ("finished", "failed"):
-                        waiting.remove(job)
-                        line = f"[{len(jobs) - len(waiting)}/{len(jobs)}] {status}: {job.name}   {detail}"
-                        notices.print(line, style="red" if status == "failed" else None)
-
-    watcher = threading.Thread(target=watch)
-    watcher.start()
-    try:
-        yield
-    finally:
-        over.set()
-        watcher.join()
-
-
-def _print_table(jobs: Sequence[Job]) -> Counter[str]:
-    table, counts = Table("run", "status", "", box=box.SIMPLE_HEAD), Counter[str]()
-    for job in jobs:
-        status, detail = job.status()
-        counts[status] += 1
-        table.add_row(job.name, status, detail, style="red" if status == "failed" else None)
-    for column in table.columns:
-        column.overflow = "fold"
-    results.print(table, soft_wrap=False)
-    results.print(", ".join(f"{count} {status}" for status, count in counts.items()))
-    results.print(f"Compare them with: trl-compare {shlex.quote(jobs[0].config.sweep_dir)}")
-    return counts

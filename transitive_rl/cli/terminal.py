@@ -5,13 +5,14 @@ import signal
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 
 from rich import box
 from rich.table import Table
 
 from transitive_rl.console import notices, results
 from transitive_rl.errors import Interrupted, plain_message
-from transitive_rl.evaluation.evaluator import TASK_IDS, section
+from transitive_rl.evaluation.evaluator import section
 
 
 @contextmanager
@@ -29,11 +30,19 @@ def plain_errors() -> Iterator[None]:
         sys.exit(128 + signal.SIGINT)
 
 
+def find_modules_here() -> None:
+    """An installed command does not import from the working folder, where a user's environment or network may be."""
+    sys.path.append(str(Path.cwd()))
+
+
 def print_success(metrics: Mapping[str, float], episodes: int, planned: bool = False) -> None:
     table = Table(box=box.SIMPLE_HEAD)
     for heading in ("task", "success with the planner" if planned else "success", "episodes"):
         table.add_column(heading, justify="right")
-    for task in TASK_IDS:
-        table.add_row(str(task), f"{metrics[f'{section(planned)}/success_task{task}']:.1%}", str(episodes))
-    table.add_row("mean", f"{metrics[f'{section(planned)}/success']:.1%}", str(episodes * len(TASK_IDS)), style="bold")
+    prefix = f"{section(planned)}/success_task"
+    by_task = {key.removeprefix(prefix): value for key, value in metrics.items() if key.startswith(prefix)}
+    for task, success in by_task.items():
+        table.add_row(task, f"{success:.1%}", str(episodes))
+    overall, total = metrics[f"{section(planned)}/success"], episodes * max(len(by_task), 1)
+    table.add_row("mean" if by_task else "all", f"{overall:.1%}", str(total), style="bold")
     results.print(table)

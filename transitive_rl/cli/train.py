@@ -7,30 +7,30 @@ from importlib import resources
 
 import yaml
 
-from transitive_rl.cli.compose import CONFIGS, choices_of, load_config
+from transitive_rl.cli.compose import CONFIGS, as_typed, choices_of, load_config
 from transitive_rl.cli.jax_setup import keep_compiled_programs, start_only
-from transitive_rl.cli.terminal import plain_errors, print_success
+from transitive_rl.cli.terminal import find_modules_here, plain_errors, print_success
 from transitive_rl.config import user_path
+from transitive_rl.configs import recipes
 from transitive_rl.console import results
 from transitive_rl.datasets.collection import data_label
 from transitive_rl.errors import UserError
 from transitive_rl.training.train import train
 
-PATH_KEYS = ("run_dir", "sweep_dir", "data.path", "data.dir")
 EXAMPLES = """examples:
   train.py                                    the quickstart
   train.py env=puzzle-4x5 agent=td agent.n=25 seed=1
   train.py env=pointmaze-large budget=laptop data.source=generated run_dir=DIR
   train.py env.name=antmaze-giant-stitch-v0 env.goals=state
+  train.py env=gym env.name=my_module:Room-v0 data.path=room.npz budget=laptop
   train.py -m experiment=td_n env=puzzle-4x5 seed=0,1,2,3 sweep_dir=DIR launcher=slurm
 """
 
 
 def main(argv: Sequence[str] | None = None) -> None:
     arguments = _parser().parse_intermixed_args(argv)
-    overrides = [_quote_path(override, arguments.multirun) for override in arguments.overrides]
-    if arguments.config_dir:
-        overrides.append(f"hydra.searchpath=[{_quote(f'file://{arguments.config_dir}')}]")
+    overrides = as_typed(arguments.overrides, arguments.config_dir, arguments.multirun)
+    find_modules_here()
     keep_compiled_programs()
     with plain_errors():
         if any(override.startswith(("hydra.run.dir=", "hydra.sweep.dir=")) for override in overrides):
@@ -64,10 +64,11 @@ def train_one(overrides: Sequence[str]) -> None:
 def _parser() -> argparse.ArgumentParser:
     groups = {
         group: sorted(file.name.removesuffix(".yaml") for file in resources.files(CONFIGS).joinpath(group).iterdir())
-        for group in ("agent", "env", "budget", "experiment", "launcher")
+        for group in ("agent", "network", "budget", "experiment", "launcher")
     }
+    groups = {"env": sorted(recipes.table("env"))} | groups
     parser = argparse.ArgumentParser(
-        description="Train an agent on OGBench, and evaluate it.",
+        description="Train a goal-conditioned agent on offline data, and evaluate it.",
         epilog="".join(f"{group}= {', '.join(names)}\n" for group, names in groups.items()) + "\n" + EXAMPLES,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
@@ -76,18 +77,6 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("-c", "--cfg", choices=["job"], help="print the config with all its keys, and stop")
     parser.add_argument("--resolve", action="store_true", help=argparse.SUPPRESS)  # Hydra's flag; --cfg always does.
     parser.add_argument(
-        "-cd", "--config-dir", type=user_path, help="a folder with your own agent/, env/ or budget/ files"
+        "-cd", "--config-dir", type=user_path, help="a folder with your own agent/, network/, env/ or budget/ files"
     )
     return parser
-
-
-def _quote_path(override: str, sweeping: bool) -> str:
-    """Hydra's grammar rejects a bare path with `~`, brackets or non-ASCII letters, and reads `007` as a number."""
-    key, _, value = override.partition("=")
-    if key not in PATH_KEYS or value in ("", "null") or value[0] in "'\"":
-        return override
-    return f"{key}={','.join(map(_quote, value.split(',') if sweeping else [value]))}"
-
-
-def _quote(text: str) -> str:
-    return "'" + text.replace("'", "\\'") + "'"

@@ -10,9 +10,8 @@ from transitive_rl.config import EnvConfig, validate
 
 def by_task(table: Mapping[str, Any], *, _root_: DictConfig) -> Any:
     """`${by_task:{…}}`: the entry for `puzzle-4x5-play`, or else for `play`, `puzzle-4x5`, `puzzle` or `default`."""
-    task = validate(EnvConfig, {"name": _root_.env.name, "goals": "oracle"}, "env.").task
-    keys = task.dataset.removesuffix("-v0"), task.behaviour, task.environment, task.family, "default"
-    return next(table[key] for key in keys if key in table)
+    env = validate(EnvConfig, {"kind": _root_.env.kind, "name": _root_.env.name, "goals": "oracle"}, "env.")
+    return next(table[key] for key in (*env.open().words, "default") if key in table)
 
 
 def by_agent(table: Mapping[str, Any], *, _root_: DictConfig) -> Any:

@@ -1,10 +1,10 @@
-# Later wins: this file, env, variant, retune, agent, budget, experiment, ablation, the command line. docs/configuration.md explains each key.
+# Later wins: this file, then the groups in the order below, then the command line. docs/configuration.md explains each key.
 defaults:
   - _self_
-  - env: quickstart
-  - variant: null
-  - retune: null # What a budget changes in a family's recipe. An agent's own published settings come after it.
+  - env: null # From recipes.yaml, as are the adjustments to it.
+  - adjustments
   - agent: trl
+  - network: null
   - budget: paper
   - experiment: null
   - ablation: null
@@ -17,11 +17,16 @@ run_dir: null
 sweep_dir: runs
 
 env:
+  kind: ogbench
   name: ???
   goals: oracle
+  success: any
+  options: {}
 
 data:
   path: null
+  minari: null
+  allow_jumps: false
   source: standard
   dir: ~/.ogbench/data
   mirrors:
@@ -43,14 +48,20 @@ agent:
 policy:
   kind: ddpgbc
   alpha: 1.0
+  beta: 3.0
   samples: 32
   flow_steps: 10
   sees_goal: true
   chunk: 1
   width: null
+  body: null
   goals: {current: 0.0, future: 1.0, random: 0.0, geometric: false}
 
 network:
+  body: mlp
+  critic: plain
+  members: 2
+  options: {}
   depth: 3
   width: 512
   standardize: false
@@ -61,6 +72,13 @@ train:
   batch_size: 1024
   learning_rate: 3.0e-4
   cosine_decay: false
+  optimizer: adam
+  optimizer_options: {}
+  clip_norm: null
+  weight_decay: null
+  init_from: null
+  init_parts: all
+  freeze_critic: false
   precision: auto
   device: auto
   devices: 1

@@ -7,10 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from transitive_rl.console import warn
 from transitive_rl.datasets.npz import open_archive
-from transitive_rl.datasets.shards import KEYS, Shard, inspect_shard
-from transitive_rl.envs.catalog import TASKS
+from transitive_rl.datasets.shards import GOALS, KEYS, Shard, inspect_shard, refuse_if_too_large
+from transitive_rl.envs.ogbench.catalog import TASKS
+from transitive_rl.envs.protocol import Sample
 from transitive_rl.errors import UserError
 
 SHARD_NAME = re.compile(r".*[-_](v0|\d+)|\d+")
@@ -27,6 +30,24 @@ class Collection:
     @property
     def rows(self) -> int:
         return sum(shard.rows for shard in self.shards)
+
+    @property
+    def with_validation(self) -> list[Shard]:
+        return [*self.shards, *filter(None, [self.validation])]
+
+    def sample(self) -> Sample:
+        first = self.shards[0]
+        refuse_if_too_large(first)
+        with open_archive(first.path) as archive:
+            whole = archive.header("actions").dtype.kind != "f"
+        goals = first.read(GOALS, first.goal_size) if first.goal_size else None
+        observations = first.read("observations", first.state_size)
+        return Sample(first.path, observations, goals, first.action_size, whole, self._action_range)
+
+    def _action_range(self) -> tuple[np.ndarray, np.ndarray]:
+        alike = (shard for shard in self.with_validation if shard.action_size == self.shards[0].action_size)
+        lows, highs = zip(*((a.min(axis=0), a.max(axis=0)) for a in map(Shard.played_actions, alike)), strict=True)
+        return np.min(lows, axis=0), np.max(highs, axis=0)
 
     @property
     def generated(self) -> bool:
@@ -46,16 +67,16 @@ class Collection:
         }
 
 
-def open_collection(path: Path) -> Collection:
+def open_collection(path: Path, with_goals: bool = False) -> Collection:
     """Find the shards and check all their headers. Validation data is the first `-val.npz` twin, or file so named."""
     if not path.exists():
-        raise UserError(f"{path}: no such file or folder; give an OGBench .npz file or a folder of them")
-    shards = _folder_shards(path) if path.is_dir() else [inspect_shard(path)]
+        raise UserError(f"{path}: no such file or folder; give an .npz file or a folder of them")
+    shards = _folder_shards(path, with_goals) if path.is_dir() else [inspect_shard(path, with_goals)]
     candidates = [validation_twin(shard.path) for shard in shards]
     if path.is_dir():
         candidates += sorted(file for file in path.glob("[!.]*.npz") if VALIDATION_NAME.search(file.stem))
-    twins = (file for file in candidates if file.is_file())
-    return Collection(path, tuple(shards), next(map(inspect_shard, twins), None))
+    twins = (inspect_shard(file, with_goals) for file in candidates if file.is_file())
+    return Collection(path, tuple(shards), next(twins, None))
 
 
 def data_label(identity: dict[str, Any]) -> str:
@@ -73,7 +94,7 @@ def named_dataset(path: Path) -> str | None:
     return next((name for name in TASKS if path.name.startswith(name)), None)
 
 
-def _folder_shards(folder: Path) -> list[Shard]:
+def _folder_shards(folder: Path, with_goals: bool) -> list[Shard]:
     files = sorted(
         file
         for file in folder.iterdir()
@@ -88,7 +109,7 @@ def _folder_shards(folder: Path) -> list[Shard]:
         if _is_stray(file, numbered):
             warn(f"ignoring {file}: it holds no trajectories")
             continue
-        shard = inspect_shard(file)
+        shard = inspect_shard(file, with_goals)
         if not numbered and shard.checksums in (other.checksums for other in shards):
             warn(f"ignoring {file}: it is a copy of another shard")
         else:

@@ -1,6 +1,7 @@
 """One file of trajectories in OGBench's layout."""
 
 import json
+import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,11 +11,13 @@ import psutil
 
 from transitive_rl.datasets.ends import end_keys, ends_checksum, read_ends
 from transitive_rl.datasets.npz import Archive, open_archive
+from transitive_rl.envs.spaces import Spaces
 from transitive_rl.errors import UserError
 
 KEYS = ("observations", "actions")
+GOALS = "achieved_goals"
 ACTION_LIMIT = 1 - 1e-5
-ACTION_OVERSHOOT = 0.01  # Past ±1, this much may be rounding.
+ACTION_OVERSHOOT = 0.01  # Past a bound, this share of the half range may be rounding.
 
 
 class Trajectories(NamedTuple):
@@ -42,35 +45,69 @@ class Shard:
     state_size: int
     action_size: int
     checksums: tuple[int, ...]
-    stamp: dict[str, Any] | None  # How `datasets.generate` made it; None for any other file.
+    stamp: dict[str, Any] | None  # How `trl-data generate` made it; None for any other file.
+    goal_size: int = 0  # 0 if it has no achieved goals, or they were not asked for.
 
-    def load(self, capacity: int | None = None) -> Trajectories:
-        capacity = capacity or self.rows
-        states = _aligned_zeros(capacity, self.state_size)
-        actions = np.zeros((capacity, self.action_size), np.float32)
+    def load(self, capacity: int | None = None, spaces: Spaces | None = None) -> Trajectories:
+        """In the form that an agent takes. Without `spaces`, the file must be in that form already."""
+        capacity, spaces = capacity or self.rows, spaces or Spaces(self.state_size, self.action_size, ())
+        states = _aligned_zeros(capacity, spaces.state_size)
+        played = np.zeros((capacity, self.action_size), np.float32)
         with open_archive(self.path) as archive:
-            if _checksums(archive, self.rows) != self.checksums:
+            if _checksums(archive, self.rows, self.goal_size > 0) != self.checksums:
                 raise UserError(f"{self.path}: changed while it was in use; put the original back")
             ends = read_ends(archive, self.rows)
-            archive.read_into("observations", states[: self.rows])
-            archive.read_into("actions", actions[: self.rows])
-        trajectories = index_trajectories(states, actions, ends)
-        self._check_actions(trajectories)
-        np.clip(actions, -ACTION_LIMIT, ACTION_LIMIT, out=actions)
+            archive.read_into("observations", states[: self.rows, : self.state_size])
+            archive.read_into("actions", played[: self.rows])
+        if self.goal_size:
+            self._add_goals(states[: self.rows], self.read(GOALS, self.goal_size), spaces)
+        trajectories = index_trajectories(states, spaces.encode_actions(played), ends)
+        self._check_actions(trajectories, played, spaces)
+        if not spaces.discrete:
+            np.clip(trajectories.actions, -ACTION_LIMIT, ACTION_LIMIT, out=trajectories.actions)
         if not trajectories.start_count:
-            raise UserError(f"{self.path}: has no transition; `terminals` must mark only each trajectory's last row")
+            raise self._no_transition()
         return trajectories
 
-    def _check_actions(self, trajectories: Trajectories) -> None:
-        actions, limit = trajectories.actions, 1 + ACTION_OVERSHOOT
-        if max(actions.max(), -actions.min()) <= limit:
-            return
-        sizes = np.abs(actions).max(axis=1) * (trajectories.remaining > 0)  # A last row's action is not used.
-        if len(wide := np.flatnonzero(sizes > limit)):
+    def read(self, key: str, columns: int) -> np.ndarray:
+        """One array, as it was saved."""
+        values = np.empty((self.rows, columns), np.float32)
+        with open_archive(self.path) as archive:
+            archive.read_into(key, values)
+        return values
+
+    def played_actions(self) -> np.ndarray:
+        """Without those of last rows, which may hold anything."""
+        with open_archive(self.path) as archive:
+            played = ~read_ends(archive, self.rows)[:-1]
+        if not played.any():
+            raise self._no_transition()
+        return self.read("actions", self.action_size)[:-1][played]
+
+    def _add_goals(self, states: np.ndarray, goals: np.ndarray, spaces: Spaces) -> None:
+        states[:, self.state_size :] = goals[:, spaces.added_parts]
+        if len(unlike := np.flatnonzero((states[:, spaces.goal_columns] != goals).any(axis=1))):
             raise UserError(
-                f"{self.path}: `actions` reaches {sizes[wide[0]]:.3g} in row {wide[0]}, and the task's range is ±1; "
-                "scale or clip the actions as the simulator that played them did"
+                f"{self.path}: in row {unlike[0]}, `{GOALS}` does not repeat the columns of `observations` that it "
+                "repeats in the first file; record every file alike"
             )
+
+    def _check_actions(self, trajectories: Trajectories, played: np.ndarray, spaces: Spaces) -> None:
+        actions, limit = trajectories.actions, 1 + ACTION_OVERSHOOT
+        if spaces.discrete:
+            outside = ~actions.any(axis=1, keepdims=True)
+        elif max(actions.max(), -actions.min()) > limit:
+            outside = np.abs(actions) > limit
+        else:
+            return
+        if len(places := np.argwhere(outside & (trajectories.remaining > 0)[:, None])):  # A last action is not used.
+            raise UserError(
+                f"{self.path}: `actions` reaches {played[tuple(places[0])]:.3g} in row {places[0, 0]}, and the task's "
+                f"range is {spaces.describe_actions()}; scale or clip the actions as the simulator that played them did"
+            )
+
+    def _no_transition(self) -> UserError:
+        return UserError(f"{self.path}: has no transition; `terminals` must mark only each trajectory's last row")
 
 
 def index_trajectories(states: np.ndarray, actions: np.ndarray, ends: np.ndarray) -> Trajectories:
@@ -96,22 +133,24 @@ def refuse_if_too_large(largest: Shard, copies: int = 1, available: int | None =
         )
 
 
-def inspect_shard(path: Path) -> Shard:
-    """Check a file's headers, in about a millisecond."""
+def inspect_shard(path: Path, with_goals: bool = False) -> Shard:
+    """Check a file's headers, in about a millisecond. Its achieved goals count only `with_goals`."""
     with open_archive(path) as archive:
-        marks = end_keys(archive)
+        marks, with_goals = end_keys(archive), with_goals and GOALS in archive.members
         if missing := [key for key in KEYS if key not in archive.members] + ([] if marks else ["terminals"]):
             raise UserError(f"{path}: has no `{missing[0]}`; a dataset needs {', '.join(KEYS)} and terminals")
-        shapes = {key: archive.header(key).shape for key in (*KEYS, *marks)}
-        states, actions, *flags = shapes.values()
+        tables = (*KEYS, GOALS) if with_goals else KEYS
+        shapes = {key: archive.header(key).shape for key in (*tables, *marks)}
         described = ", ".join(f"{key} {shape}" for key, shape in shapes.items())
-        if len(states) != 2 or len(actions) != 2 or any(not flag or flag[1:] not in [(), (1,)] for flag in flags):
+        columns = {key: math.prod(shape[1:]) for key, shape in shapes.items()}
+        if any(len(shape) not in (1, 2) for shape in shapes.values()) or any(columns[key] != 1 for key in marks):
             raise UserError(f"{path}: has shapes {described}; they must be (rows, state), (rows, action) and (rows,)")
         if len({shape[0] for shape in shapes.values()}) > 1:
             raise UserError(f"{path}: its arrays have unequal lengths: {described}; each needs one entry a row")
-        if states[0] < 2 or 0 in states + actions:
+        if (rows := shapes["actions"][0]) < 2 or 0 in columns.values():
             raise UserError(f"{path}: has no transition: {described}")
-        return Shard(path, states[0], states[1], actions[1], _checksums(archive, states[0]), _read_stamp(archive))
+        checksums, stamp = _checksums(archive, rows, with_goals), _read_stamp(archive)
+        return Shard(path, rows, columns["observations"], columns["actions"], checksums, stamp, columns.get(GOALS, 0))
 
 
 def _aligned_zeros(rows: int, columns: int) -> np.ndarray:
@@ -120,8 +159,9 @@ def _aligned_zeros(rows: int, columns: int) -> np.ndarray:
     return padded[-padded.ctypes.data % 64 // 4 :][: rows * columns].reshape(rows, columns)
 
 
-def _checksums(archive: Archive, rows: int) -> tuple[int, ...]:
-    return *(archive.members[key].CRC for key in KEYS), ends_checksum(archive, rows)
+def _checksums(archive: Archive, rows: int, with_goals: bool) -> tuple[int, ...]:
+    goals = [archive.members[GOALS].CRC] if with_goals else []
+    return *(archive.members[key].CRC for key in KEYS), ends_checksum(archive, rows), *goals
 
 
 def _read_stamp(archive: Archive) -> dict[str, Any] | None:

@@ -1,61 +1,95 @@
 """From the `data` settings to checked files on disk."""
 
-from importlib.metadata import version
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import platformdirs
-
-from transitive_rl.config import DataConfig
+from transitive_rl.config import Config
 from transitive_rl.console import warn
-from transitive_rl.datasets.collection import Collection, named_dataset, open_collection
-from transitive_rl.datasets.download import Downloader
-from transitive_rl.datasets.fit import check_shape
-from transitive_rl.datasets.generate import FORMAT, Plan, generate
-from transitive_rl.datasets.protocols import protocol
-from transitive_rl.envs.catalog import Task
-from transitive_rl.envs.physics import ORIGINAL, physics_of
-from transitive_rl.walkers.files import load_walker
+from transitive_rl.datasets import minari_import
+from transitive_rl.datasets.collection import Collection, open_collection
+from transitive_rl.datasets.ogbench.sets import locate_set, warn_of_other_origin
+from transitive_rl.datasets.shards import Shard, Trajectories
+from transitive_rl.envs.ogbench.environment import OGBenchEnvironment
+from transitive_rl.envs.protocol import Environment
+from transitive_rl.envs.spaces import Spaces
+from transitive_rl.errors import UserError
 
 
-def obtain(config: DataConfig, task: Task, recorded: dict[str, Any] | None = None) -> Collection:
-    """Download or generate the data if need be, and check every header against the task.
+@dataclass(frozen=True)
+class TrainingData:
+    """A dataset's files, read for one environment."""
 
-    `recorded` is a stored run's dataset. That run keeps its own generated data, even if new runs get other data.
-    """
-    keeps_own = recorded and recorded["generated"] and config.source == "generated" and not config.path
-    own = Path(recorded["path"]) if recorded and keeps_own else None
-    collection = open_collection(own if own and own.exists() else _locate(config, task))
-    for shard in filter(None, [*collection.shards, collection.validation]):
-        check_shape(shard, task)
-    if (name := named_dataset(collection.shards[0].path)) not in (None, task.dataset):
-        warn(f"the data is named {name}, but the run is recorded as {task.dataset}; env.name={name} would match it")
-    if (stamp := collection.shards[0].stamp) and (physics := physics_of(task, stamp["mujoco"])) != ORIGINAL:
+    files: Collection
+    environment: Environment
+    spaces: Spaces
+    allows_jumps: bool = False
+
+    def check_headers(self) -> None:
+        first, spaces = self.files.shards[0], self.spaces
+        wanted = spaces.observation_size, 1 if spaces.discrete else spaces.action_size
+        for shard in self.files.with_validation:
+            if (shard.state_size, shard.action_size) != wanted:
+                raise UserError(
+                    f"{shard.path}: has {shard.state_size} observation and {shard.action_size} action columns, but "
+                    f"{self.environment.short_name} has {wanted[0]} and {wanted[1]}; "
+                    "choose the matching env= or data.path="
+                )
+            if shard.goal_size != first.goal_size:
+                raise UserError(f"{shard.path}: its `achieved_goals` are unlike those of {first.path.name}; mend one")
+
+    def load(self, shard: Shard, capacity: int | None = None) -> Trajectories:
+        trajectories = shard.load(capacity, self.spaces)
+        self.environment.check_rows(shard.path, trajectories.states[: shard.rows], self.spaces)
+        self.check_continuity(shard, trajectories)
+        return trajectories
+
+    def load_first(self) -> Trajectories:
+        return self.load(self.files.shards[0])
+
+    def check_continuity(self, shard: Shard, trajectories: Trajectories) -> None:
+        """Episodes that are joined by a missing mark would be learned as shortcuts."""
+        states, continues = trajectories.states[: shard.rows], trajectories.remaining[: shard.rows - 1] > 0
+        if not self.allows_jumps and len(jumps := self.environment.find_jumps(states, continues, self.spaces)):
+            raise UserError(
+                f"{shard.path}: the state jumps between row {jumps[0]} and row {jumps[0] + 1}, farther than one step "
+                "goes, and no end is marked; set `terminals` to 1 in the last row of each trajectory, "
+                "or data.allow_jumps=true if steps can do that"
+            )
+
+
+def obtain(config: Config, summary: dict[str, Any] | None = None) -> TrainingData:
+    """Download, generate or convert the data if need be, and check every header against the environment."""
+    environment, files = config.environment, find_files(config, summary)
+    spaces = environment.find_spaces(files.sample)
+    data = TrainingData(files, environment, spaces, config.data.allow_jumps)
+    data.check_headers()
+    if isinstance(environment, OGBenchEnvironment):
+        warn_of_other_origin(files, environment.task)
+    if config.data.recipe_rows and files.rows < config.data.recipe_rows:
         warn(
-            f"the data was made with {physics}, which moves the body differently from the simulator; generate it again"
-        )
-    if config.recipe_rows and collection.rows < config.recipe_rows:
-        warn(
-            f"the recipe is for {config.recipe_rows:,} rows and this data has {collection.rows:,}, "
+            f"the recipe is for {config.data.recipe_rows:,} rows and this data has {files.rows:,}, "
             "so expect a lower score than the paper's"
         )
-    return collection
+    return data
 
 
-def _locate(config: DataConfig, task: Task) -> Path:
-    if config.path:
-        return Path(config.path)
-    if config.source == "generated":
-        return _generated(task)
-    downloader = Downloader(Path(config.dir), config.mirrors)
-    return downloader.large_set(task) if config.source == "100m" else downloader.standard_set(task)
+def find_files(config: Config, summary: dict[str, Any] | None = None) -> Collection:
+    """With a stored run's `summary`, it keeps its own generated data, even if new runs get other data."""
+    data, environment, recorded = config.data, config.environment, (summary or {}).get("dataset", {})
+    if data.path:
+        path = Path(data.path)
+    elif data.minari:
+        path = minari_import.converted(data.minari, environment)
+    elif data.source == "generated" and recorded.get("generated") and Path(recorded["path"]).exists():
+        path = Path(recorded["path"])
+    else:
+        assert isinstance(environment, OGBenchEnvironment)
+        path = locate_set(data, environment.task)
+    return open_collection(path, environment.reads_achieved_goals)
 
 
-def _generated(task: Task) -> Path:
-    """Not in OGBench's cache, where it would pass for the official file. Each MuJoCo and walker has its own folder."""
-    method = protocol(task)
-    walker = load_walker(task.walker_body) if task.walker_body else None
-    maker = f"mujoco-{version('mujoco')}" + (f"-{walker.name}" if walker else "")
-    folder = platformdirs.user_cache_path("transitive-rl") / f"generated-{FORMAT}" / maker / task.dataset
-    generate(Plan(task, folder, 0, method.episodes, method.shard_episodes, walker))
-    return folder
+def is_at_hand(config: Config) -> bool:
+    """Whether the user's own data is still where the config says."""
+    data = config.data
+    return Path(data.path).exists() if data.path else bool(data.minari and minari_import.exists(data.minari))

@@ -39,14 +39,14 @@ class Window:
         interval: int,
         seed: int,
         placement: Sharding,
-        check: Callable[[Shard, Trajectories], None] = lambda *_: None,
+        load: Callable[[Shard, int], Trajectories] = Shard.load,
     ) -> None:
         self.slots = min(size, len(shards))
         self.rotates = len(shards) > size
         order = np.random.default_rng(seed).permutation(len(shards)) if self.rotates else range(len(shards))
         self._shards = [shards[index] for index in order]
         self._capacity = max(shard.rows for shard in shards)
-        self._interval, self._placement, self._check = interval, placement, check
+        self._interval, self._placement, self._read = interval, placement, load
         self._check_size(max(shards, key=lambda shard: shard.rows))
         self._readers = ThreadPoolExecutor(READERS, "shard-reader")
         self._loading: dict[int, Future[Dataset]] = {}
@@ -77,8 +77,7 @@ class Window:
 
     def _load(self, position: int) -> Dataset:
         shard = self._shards[position % len(self._shards)]
-        trajectories = shard.load(self._capacity)
-        self._check(shard, trajectories)
+        trajectories = self._read(shard, self._capacity)
         return jax.block_until_ready(to_device(trajectories, self._placement))
 
     def _place(self, shard: Dataset, slot: int) -> None:

@@ -1,1 +1,1 @@
-"""OGBench simulators in worker processes. Nothing here imports JAX."""
+"""Environments: a small protocol, with OGBench and Gymnasium behind it. Nothing here imports JAX."""

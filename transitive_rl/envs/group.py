@@ -1,13 +1,12 @@
 """The simulators that one evaluation worker holds."""
 
 from collections import defaultdict
-from functools import partial
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from transitive_rl.envs.catalog import Task
-from transitive_rl.envs.simulator import Simulator
+from transitive_rl.envs.protocol import Simulator
 
 
 class EpisodeId(NamedTuple):
@@ -18,8 +17,8 @@ class EpisodeId(NamedTuple):
 class SimulatorGroup:
     """Simulators by slot number, each built on first use."""
 
-    def __init__(self, task: Task, oracle_goals: bool, seed: int) -> None:
-        self._simulators: dict[int, Simulator] = defaultdict(partial(Simulator, task, use_oracle_rep=oracle_goals))
+    def __init__(self, make: Callable[[], Simulator], seed: int) -> None:
+        self._simulators: dict[int, Simulator] = defaultdict(make)
         self._seed = seed
 
     def reset(self, episodes: dict[int, EpisodeId]) -> dict[int, tuple[np.ndarray, np.ndarray]]:
@@ -27,6 +26,6 @@ class SimulatorGroup:
         return {slot: self._simulators[slot].reset(self._seed, *episode) for slot, episode in episodes.items()}
 
     def step(self, request: tuple[np.ndarray, np.ndarray]) -> tuple[np.ndarray, ...]:
-        """Slots and their actions → states, whether each episode is over, and whether it succeeded."""
+        """Slots and their actions → an array for each field of `Step`."""
         steps = [self._simulators[slot].step(action) for slot, action in zip(*request, strict=True)]
         return tuple(map(np.array, zip(*steps, strict=True)))

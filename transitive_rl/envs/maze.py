@@ -1,13 +1,8 @@
 """The floor plan of a maze."""
 
 from dataclasses import dataclass, field, replace
-from functools import cache, partial
 
 import numpy as np
-
-from transitive_rl.envs.catalog import Task
-from transitive_rl.envs.simulator import Simulator
-from transitive_rl.envs.workers import Workers
 
 
 @dataclass(frozen=True)
@@ -34,19 +29,3 @@ class Maze:
         cells = np.floor((positions[..., ::-1] - self.corner) / self.cell_size)
         rows, columns = np.moveaxis(np.clip(cells, 0, np.array(self.walls.shape) - 1).astype(int), -1, 0)
         return rows, columns
-
-
-class _Surveyor(Simulator):
-    def maze(self, _: None) -> Maze:
-        first, second = self.env.ij_to_xy((0, 0))[0], self.env.ij_to_xy((0, 1))[0]
-        goal = self.env.task_infos[0]["goal_xy"]
-        teleports = self.env._teleport_info
-        portals = [np.array(teleports[f"teleport_{way}_xys"]) for way in ("in", "out")] if teleports else []
-        return Maze(self.env.maze_map == 1, first - (second - first) / 2, second - first, goal, *portals)
-
-
-@cache
-def read_maze(task: Task) -> Maze:
-    """Ask the task's own simulator for its maze."""
-    with Workers(partial(_Surveyor, task), 1) as workers:
-        return workers.call("maze", {0: None})[0]

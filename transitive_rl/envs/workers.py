@@ -125,7 +125,7 @@ def serve() -> None:
                 replies.write(pickle.dumps(getattr(resident, method)(argument)))
                 replies.flush()
         except Exception as error:
-            failure = WorkerError(f"{type(error).__name__}: {error}")
+            failure = WorkerError(str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}")
             failure.add_note(traceback.format_exc())
             replies.write(pickle.dumps(failure))
     os._exit(0)  # MuJoCo's renderer prints a traceback if the interpreter tears it down.

@@ -8,17 +8,17 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from transitive_rl.config import EnvConfig, EvalConfig
+from transitive_rl.config import EvalConfig
 from transitive_rl.envs.group import EpisodeId, SimulatorGroup
-from transitive_rl.envs.physics import require_original_physics
+from transitive_rl.envs.protocol import Environment
+from transitive_rl.envs.spaces import Spaces
 from transitive_rl.envs.workers import Workers
 from transitive_rl.hardware import usable_cores
 
 FORMAT = 1
-TASK_IDS = range(1, 6)
 TRACED_EPISODES = 10  # For each task: the episodes whose paths are kept for the picture.
 
-# (states, goals, moments) → actions. A moment is (task, episode, time step), which names the action's random key.
+# (states, goals, step_ids) → actions. A step's id is (task, episode, time), which names the action's random key.
 Policy = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 
 
@@ -37,7 +37,7 @@ class Outcome(NamedTuple):
 @dataclass
 class Trace:
     goal: np.ndarray
-    points: list[np.ndarray]  # The oracle representation of each state.
+    points: list[np.ndarray]  # The environment's `traced_columns` of each state.
     actions: list[np.ndarray] = field(default_factory=list)
 
 
@@ -59,9 +59,11 @@ class Evaluation:
 
     @property
     def metrics(self) -> dict[str, float]:
+        tasks = sorted({outcome.task for outcome in self.outcomes})
         by_task = {
             f"success_task{task}": np.mean([outcome.success for outcome in self.outcomes if outcome.task == task])
-            for task in TASK_IDS
+            for task in tasks
+            if len(tasks) > 1
         }
         length = np.mean([outcome.length for outcome in self.outcomes])
         found: dict[str, Any] = {"success": self.success, **by_task, "length": length}
@@ -75,24 +77,20 @@ class Evaluator:
     workers, so the results do not either.
     """
 
-    def __init__(self, env: EnvConfig, config: EvalConfig, seed: int) -> None:
-        if config.episodes:
-            require_original_physics(env.task)
-        self._task, self._oracle_goals = env.task, env.goals == "oracle"
-        self.episodes = [EpisodeId(task, episode) for episode in range(config.episodes) for task in TASK_IDS]
-        # A maze simulator takes a megabyte or two, and an arm about a hundred.
-        self._slots = min(config.parallel or (75 if env.task.has_maze else 10), len(self.episodes))
-        self._traced = max(config.videos, TRACED_EPISODES * env.task.has_maze)
-        build = partial(SimulatorGroup, env.task, self._oracle_goals, seed)
-        self._workers = Workers(build, min(config.workers or min(len(usable_cores()), 8), self._slots))
+    def __init__(self, environment: Environment, spaces: Spaces, config: EvalConfig, seed: int) -> None:
+        self._columns, self._spaces, self.seed = list(environment.traced_columns), spaces, seed
+        self.episodes = [EpisodeId(task, number) for number in range(config.episodes) for task in environment.task_ids]
+        self.slots = min(config.parallel or environment.default_slots, len(self.episodes))
+        self._traced = max(config.videos, TRACED_EPISODES if environment.has_maze else 0)
+        build = partial(SimulatorGroup, environment.simulator_maker(spaces), seed)
+        self._workers = Workers(build, min(config.workers or min(len(usable_cores()), 8), self.slots))
 
     def evaluate(self, policy: Policy, on_step: Callable[[int], None] = lambda finished: None) -> Evaluation:
         """`on_step` hears how many episodes have finished, and may raise to abandon the evaluation."""
-        columns = list(self._task.oracle_columns)
-        states = np.zeros((self._slots, self._task.state_size), np.float32)
-        goals = np.zeros_like(states[:, columns] if self._oracle_goals else states)
-        moments = np.zeros((self._slots, 3), np.int32)
-        playing = np.zeros(self._slots, bool)
+        columns, spaces = self._columns, self._spaces
+        states, goals = (np.zeros((self.slots, size), np.float32) for size in (spaces.state_size, spaces.goal_size))
+        step_ids = np.zeros((self.slots, 3), np.int32)
+        playing = np.zeros(self.slots, bool)
         waiting = deque(self.episodes)
         outcomes: list[Outcome] = []
         traces: dict[EpisodeId, Trace] = {}
@@ -101,22 +99,22 @@ class Evaluator:
         while waiting or playing.any():
             starting = {slot: waiting.popleft() for slot in np.flatnonzero(~playing)[: len(waiting)].tolist()}
             for slot, (state, goal) in self._reset(starting).items():
-                states[slot], goals[slot], moments[slot], playing[slot] = state, goal, (*starting[slot], 0), True
+                states[slot], goals[slot], step_ids[slot], playing[slot] = state, goal, (*starting[slot], 0), True
                 if starting[slot].episode < self._traced:
-                    trace = Trace(goal if self._oracle_goals else goal[columns], [state[columns]])
+                    trace = Trace(goal if spaces.has_partial_goals else goal[columns], [state[columns]])
                     traces[starting[slot]] = slot_traces[slot] = trace
 
-            actions = np.asarray(policy(states, goals, moments))
-            slots, next_states, over, succeeded = self._step(np.flatnonzero(playing), actions)
-            states[slots] = next_states
-            moments[slots, 2] += 1
+            actions = np.asarray(policy(states, goals, step_ids))
+            slots, next_states, next_goals, over, succeeded = self._step(np.flatnonzero(playing), actions)
+            states[slots], goals[slots] = next_states, next_goals
+            step_ids[slots, 2] += 1
 
             points = states[:, columns]
             for slot, trace in slot_traces.items():
                 trace.points.append(points[slot].copy())
                 trace.actions.append(actions[slot].copy())
             for slot, success in zip(slots[over].tolist(), succeeded[over].tolist(), strict=True):
-                task, episode, length = moments[slot].tolist()
+                task, episode, length = step_ids[slot].tolist()
                 outcomes.append(Outcome(task, episode, success, length))
                 playing[slot] = False
                 slot_traces.pop(slot, None)

@@ -7,7 +7,7 @@ import numpy as np
 from transitive_rl.atomic import atomic_writer
 from transitive_rl.envs.group import EpisodeId
 from transitive_rl.envs.maze import Maze
-from transitive_rl.evaluation.evaluator import TASK_IDS, Evaluation
+from transitive_rl.evaluation.evaluator import Evaluation
 
 REACHED, MISSED = "#0072B2", "#D55E00"  # Distinct with any colour vision.
 
@@ -17,9 +17,9 @@ def draw_rollouts(evaluation: Evaluation, maze: Maze, title: str, path: Path) ->
     from matplotlib.figure import Figure
     from matplotlib.lines import Line2D
 
-    rows, columns = maze.walls.shape
+    (rows, columns), tasks = maze.walls.shape, sorted({outcome.task for outcome in evaluation.outcomes})
     figure = Figure(figsize=(13, 2.5 * rows / columns + 1.3), layout="constrained")
-    for task, axes in zip(TASK_IDS, figure.subplots(1, len(TASK_IDS)), strict=True):
+    for task, axes in zip(tasks, figure.subplots(1, len(tasks)), strict=True):
         axes.imshow(maze.walls, cmap=ListedColormap(["white", "0.8"]), origin="lower", extent=maze.extent)
         outcomes = [outcome for outcome in evaluation.outcomes if outcome.task == task]
         for outcome in outcomes:
@@ -37,7 +37,7 @@ def draw_rollouts(evaluation: Evaluation, maze: Maze, title: str, path: Path) ->
         Line2D([], [], color="gold", marker="*", markeredgecolor="black", markersize=9, linestyle="", label="goal"),
     ]
     figure.legend(handles=key, loc="outside lower center", ncols=len(key), frameon=False)
-    shown = len(evaluation.traces) // len(TASK_IDS)
+    shown = len(evaluation.traces) // len(tasks)
     (run, _, data), planner = title.partition("\n"), ", with the planner" if evaluation.planned else ""
     figure.suptitle(f"{run}{planner}: the first {shown} episodes of each task\n{data}", parse_math=False)
     with atomic_writer(path) as file:

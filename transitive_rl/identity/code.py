@@ -14,30 +14,40 @@ import sys
 import sysconfig
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from transitive_rl.atomic import write_json
 from transitive_rl.config import Config
+from transitive_rl.networks import BODIES, CRITICS, PLAIN
 
 PACKAGE = "transitive_rl"
 RELEASE_FILE = Path(__file__).with_name("released.json")
 RELEASED, UNRECORDED = "released", "unrecorded"
-# Beside the agent and the modules that it imports from `agents`. The data counts by its content, not by its generator.
+# A run counts the modules of these folders that its agent and networks import.
+METHODS = ("agents", "networks", "policies")
+# And all of these. The data counts by its content, not by its generator.
 SHARED = (
-    *("datasets.ends", "datasets.sampler", "datasets.shards", "datasets.window", "training.learner"),
-    *("envs.catalog", "envs.group", "envs.simulator", "evaluation.evaluator", "evaluation.policy"),
+    *("datasets.ends", "datasets.sampler", "datasets.shards", "datasets.window"),
+    *("training.learner", "training.optimizer", "training.reuse"),
+    *("agents.actor", "envs.group", "envs.protocol", "envs.spaces", "evaluation.evaluator", "evaluation.scoring"),
 )
-PLANNER = "evaluation.planner"
+SIMULATORS = {
+    "ogbench": ("envs.ogbench.catalog", "envs.ogbench.environment", "envs.ogbench.simulator"),
+    "gym": ("envs.gym", "envs.gym_simulator"),
+}
+PLANNER = "policies.planner"
 WITHOUT_EFFECT = ("annotation", "returns", "exc", "cause", "kind")  # Fields of syntax nodes.
 _first_seen: dict[tuple[str, int], tuple[str, list[str]]] = {}
 
 
 def current_code(config: Config) -> dict[str, Any]:
     """What a run records: a digest or edition of each module that counts, and one fingerprint of them all."""
-    shared = [f"{PACKAGE}.{name}" for name in (*SHARED, *([PLANNER] if config.eval.planner != "none" else []))]
+    planner = [PLANNER] if config.eval.planner != "none" else []
+    shared = [f"{PACKAGE}.{name}" for name in (*SHARED, *SIMULATORS[config.env.kind], *planner)]
     released, modules = _released(), {}
-    for name in sorted({*shared, *_agent_modules(config.agent.implementation)}):
+    for name in sorted({*shared, *(name for first in _named_modules(config) for name in _with_imports(first))}):
         digest, edition = released.get(name, (None, 1))
         if digest != _read(name)[0]:
             modules[name] = _read(name)[0]
@@ -50,6 +60,21 @@ def current_code(config: Config) -> dict[str, Any]:
     }
 
 
+def simulator_code(config: Config) -> str | None:
+    """A digest of an environment that the user wrote. One from a library counts by its name, which has a version."""
+    if not (definition := config.environment.definition()):
+        return None
+    maker, arguments = definition
+    module = inspect.unwrap(getattr(maker, "func", maker)).__module__
+    if module == "__main__":  # The rest of a script or a notebook is not the environment's.
+        code: Any = _meaning(ast.parse(_source_of(getattr(maker, "__mro__", [maker]), module)))
+    elif _is_installed(getattr(sys.modules[module], "__file__", None) or ""):
+        return None
+    else:
+        code = {name: _read(name)[0] for name in sorted(_with_imports(module))}
+    return _digest([code, json.dumps(arguments, sort_keys=True, default=lambda value: type(value).__name__)])
+
+
 def recorded_code(config: Config, summary: Mapping[str, Any]) -> dict[str, Any]:
     """Format 1 has no fingerprint. The package's agents were then in their first edition; others are unknown."""
     ours = config.agent.implementation.partition(":")[0] in _released()
@@ -58,8 +83,9 @@ def recorded_code(config: Config, summary: Mapping[str, Any]) -> dict[str, Any]:
 
 def release_table() -> dict[str, list[Any]]:
     """`released.json` for the source as it stands, if it gives the same results as the last release."""
-    shipped = [f"{PACKAGE}.agents.{file.stem}" for file in RELEASE_FILE.parents[1].glob("agents/[!_]*.py")]
-    names = sorted([*shipped, *(f"{PACKAGE}.{name}" for name in (*SHARED, PLANNER))])
+    files = [file for folder in METHODS for file in RELEASE_FILE.parents[1].glob(f"{folder}/[!_]*.py")]
+    shipped = {*(f"{file.parent.name}.{file.stem}" for file in files), *SHARED, *chain(*SIMULATORS.values())}
+    names = sorted(f"{PACKAGE}.{name}" for name in shipped)
     return {name: [_read(name)[0], _released().get(name, (None, 1))[1]] for name in names}
 
 
@@ -68,9 +94,20 @@ def _released() -> dict[str, list[Any]]:
     return json.loads(RELEASE_FILE.read_bytes())
 
 
-def _agent_modules(implementation: str) -> set[str]:
-    """The agent's module and all that it imports, but for libraries."""
-    first = implementation.partition(":")[0] if ":" in implementation else implementation.rpartition(".")[0]
+def _named_modules(config: Config) -> list[str]:
+    """Those that hold the classes and functions which the config names."""
+    network, optimizer = config.network, config.train.optimizer
+    names = [config.agent.implementation, network.body, config.policy.body or network.body]
+    names += [name for name in [network.critic] if name != PLAIN] + ([optimizer] if ":" in optimizer else [])
+    names = [(BODIES | CRITICS).get(name, name) for name in names]
+    modules = [name.partition(":")[0] if ":" in name else name.rpartition(".")[0] for name in names]
+    for module in modules:
+        importlib.import_module(module)  # What it imports is found among the loaded modules.
+    return [module for module in modules if module.partition(".")[0] not in ("flax", "optax")]
+
+
+def _with_imports(first: str) -> set[str]:
+    """The module and all that it imports, but for libraries."""
     found, waiting = {first}, [first]
     while waiting:
         for name in _read(waiting.pop())[1]:
@@ -80,16 +117,17 @@ def _agent_modules(implementation: str) -> set[str]:
     return found
 
 
-def _counts(name: str, agents_package: str) -> bool:
-    file, package = getattr(sys.modules.get(name), "__file__", None), name.partition(".")[0]
+def _counts(name: str, own_package: str) -> bool:
+    file, (package, *path) = getattr(sys.modules.get(name), "__file__", None), name.split(".")
     if package == PACKAGE:
-        return name.startswith(f"{PACKAGE}.agents.") and file is not None
-    if not file or not file.endswith(".py"):
-        return False
-    installed = file.startswith(sysconfig.get_path("stdlib")) or {"site-packages", "dist-packages"} & {
-        *Path(file).parts
-    }
-    return package == agents_package or not installed
+        return len(path) == 2 and path[0] in METHODS and file is not None
+    return bool(file and file.endswith(".py") and (package == own_package or not _is_installed(file)))
+
+
+def _is_installed(file: str) -> bool:
+    return file.startswith(sysconfig.get_path("stdlib")) or bool(
+        {"site-packages", "dist-packages"} & {*Path(file).parts}
+    )
 
 
 def _read(name: str) -> tuple[str, list[str]]:
@@ -98,7 +136,7 @@ def _read(name: str) -> tuple[str, list[str]]:
     spec = loaded.__spec__ if loaded else importlib.util.find_spec(name)
     file = spec.origin if spec else getattr(loaded, "__file__", None)
     if file is None:
-        return _digest(_meaning(ast.parse(_notebook_source(loaded)))), []
+        return _digest(_meaning(ast.parse(_source_of(vars(loaded).values(), name)))), []
     key = name, id(loaded and loaded.__spec__)  # Reloading a module gives it a new spec.
     if key not in _first_seen:
         tree = ast.parse(Path(file).read_bytes())
@@ -106,12 +144,19 @@ def _read(name: str) -> tuple[str, list[str]]:
     return _first_seen[key]
 
 
-def _notebook_source(module: Any) -> str:
+def _source_of(values: Iterable[Any], module: str) -> str:
     """A notebook has no file, but remembers the text of the functions and methods that were defined in it."""
-    classes = [value for value in vars(module).values() if inspect.isclass(value)]
-    members: Iterable[Any] = [*vars(module).values(), *(value for kind in classes for value in vars(kind).values())]
-    own = [value for value in members if inspect.isfunction(value) and value.__module__ == module.__name__]
-    return "\n".join(inspect.cleandoc("\n" + inspect.getsource(function)) for function in own)
+    values = list(values)
+    members = [*values, *(value for kind in values if inspect.isclass(kind) for value in vars(kind).values())]
+    own = [value for value in members if inspect.isfunction(value) and value.__module__ == module]
+    return "\n".join(_text_of(function) for function in own)
+
+
+def _text_of(function: Any) -> str:
+    try:
+        return inspect.cleandoc("\n" + inspect.getsource(function))
+    except OSError:  # A method that a dataclass generated, or code that was piped to Python.
+        return f"{function.__name__} = {function.__code__.co_code!r}"
 
 
 def _imports(tree: ast.AST, package: str | None) -> Iterator[str]:

@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from typing import Any
 
 from transitive_rl.config import Config, Recipe, Role, flatten, keys_with
-from transitive_rl.envs.physics import ORIGINAL, physics_of
 from transitive_rl.identity.code import recorded_code
 
 Identity = dict[str, Any]
@@ -21,19 +20,25 @@ def identity(config: Config, record: Mapping[str, Any]) -> Identity:
     """
     ignored = (*keys_with(Role.LOGISTIC, Role.NAME), *record.get("unused", ()), "seed", "eval.times")
     found = flatten(config.model_dump(mode="json"), ignored)
-    found |= {"eval.every": config.eval_every, "policy.width": config.policy.width or config.network.width}
+    found["eval.every"] = config.eval_every
+    for size in ("width", "body"):  # The policy's follow the network's, unless they are given.
+        if f"policy.{size}" in found:
+            found[f"policy.{size}"] = getattr(config.policy, size) or getattr(config.network, size)
+    if record.get("origin") or not config.train.init_from:
+        found["train.init_from"] = record["origin"]["name"] if config.train.init_from else None
     found["eval.seed"] = OWN_EPISODES if config.eval.seed is None else config.eval.seed
     if not config.eval.episodes:
         del found["eval.every"], found["eval.seed"]
-    if found.pop("train.precision") != "auto" or "precision" in record:
+    if found.pop("train.precision", "auto") != "auto" or "precision" in record:
         found["train.precision"] = record["precision"] if config.train.precision == "auto" else config.train.precision
     if dataset := record.get("dataset"):
         found["data"] = f"{dataset['rows']:,} rows #{dataset['fingerprint'][:8]}"
         if dataset["shards"] <= config.data.window:  # Then all of it stays on the device.
             del found["data.window"], found["data.interval"]
     if versions := record.get("versions"):
-        found["env.physics"] = physics_of(config.env.task, versions["mujoco"]) if "mujoco" in versions else ORIGINAL
+        found["env.physics"] = config.environment.physics(versions)
         found["code"] = recorded_code(config, record)["fingerprint"]
+        found["env.code"] = record.get("simulator_code")
     return found
 
 
@@ -42,16 +47,26 @@ def differences(first: Identity, second: Identity) -> dict[str, tuple[Any, Any]]
     return {key: (value, second[key]) for key, value in first.items() if second.get(key, value) != value}
 
 
-def departures(found: Identity, recipe: Recipe) -> dict[str, tuple[Any, Any]]:
-    """How a run is trained otherwise than its recipe says: the run's value, and the recipe's.
-
-    The evaluation and the precision are free choices, and n is part of a method's name.
-    """
+def changes(found: Identity, recipe: Recipe) -> dict[str, tuple[Any, Any]]:
+    """Where a run differs from its recipe: the run's value, and the recipe's."""
     changed = differences(found, recipe.settings)
-    if changed.get("policy.width") == changed.get("network.width"):  # The first only followed the second.
-        changed.pop("policy.width", None)
+    for size in ("width", "body"):
+        if changed.get(f"policy.{size}") == changed.get(f"network.{size}"):  # The first only followed the second.
+            changed.pop(f"policy.{size}", None)
+    return changed
+
+
+def departures(found: Identity, recipe: Recipe) -> dict[str, tuple[Any, Any]]:
+    """The changes that a label names. The evaluation and the precision are free choices, and n is part of a name."""
     free = ("train.precision", "agent.n")
-    return {key: pair for key, pair in changed.items() if not key.startswith("eval.") and key not in free}
+    return {
+        key: pair for key, pair in changes(found, recipe).items() if not key.startswith("eval.") and key not in free
+    }
+
+
+def safe_name(text: str) -> str:
+    """For a file or a folder."""
+    return re.sub(r"[^\w+-]+", "_", text)
 
 
 def experiment_name(config: Config) -> str:
@@ -61,4 +76,4 @@ def experiment_name(config: Config) -> str:
     """
     settings = flatten(config.model_dump(mode="json", exclude_defaults=True), (*keys_with(Role.LOGISTIC), "seed"))
     digest = hashlib.sha256(json.dumps(settings | {"eval.parallel": None}, sort_keys=True).encode()).hexdigest()
-    return re.sub(r"[^\w+-]+", "_", config.agent.label.lower()) + f"-{digest[:8]}"
+    return safe_name(config.agent.label.lower()) + f"-{digest[:8]}"

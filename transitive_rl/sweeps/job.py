@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from transitive_rl.atomic import write_json
-from transitive_rl.config import Config, validate
-from transitive_rl.errors import Damaged, UserError
+from transitive_rl.config import Config
+from transitive_rl.errors import Damaged, refuse_newer
+from transitive_rl.training.migrations import stored_config
 from transitive_rl.training.run_directory import RunDirectory
 
-FORMAT = 2
+FORMAT = 3
 FOLDER = ".sweep"
 
 
@@ -34,10 +35,9 @@ class Job:
     def read(cls, note_file: Path) -> "Job":
         try:
             note = json.loads(note_file.read_bytes())
-            if note["format"] > FORMAT:
-                raise UserError(f"{note_file} has format {note['format']}, from a newer release; upgrade transitive-rl")
+            refuse_newer(note_file, note["format"], FORMAT)
             run = RunDirectory((note_file.parents[1] / note["run_dir"]).resolve())
-            return cls(validate(Config, note["config"] | {"recipe": note.get("recipe")}), note["name"], run, note_file)
+            return cls(stored_config(note["config"] | {"recipe": note.get("recipe")}), note["name"], run, note_file)
         except (ValueError, KeyError, TypeError):
             raise Damaged(f"{note_file} is damaged; repeat the sweep's command to write it again") from None
 

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib.figure import Figure
 
-from transitive_rl.envs.catalog import find_task
-from transitive_rl.envs.maze import read_maze
+from transitive_rl.envs.ogbench.catalog import find_task
+from transitive_rl.envs.ogbench.survey import read_maze
 from transitive_rl.tabular import graphs, noise, random_walk, sampled
 from transitive_rl.tabular.episodes import play, policy_table
 from transitive_rl.tabular.prediction import ESTIMATORS, check_discount, dynamic_programming, has_model

@@ -14,10 +14,11 @@ import jax
 import numpy as np
 
 from transitive_rl.atomic import atomic_writer
-from transitive_rl.errors import Damaged, UserError
+from transitive_rl.errors import Damaged, UserError, refuse_newer
 from transitive_rl.training.learner import State
+from transitive_rl.training.migrations import checkpoint_name
 
-FORMAT = 2
+FORMAT = 3
 FILE = "state.npz"
 
 
@@ -35,7 +36,7 @@ class Checkpoints:
         partial = self._folder / ".partial"
         shutil.rmtree(partial, ignore_errors=True)
         with atomic_writer(partial / FILE) as file:
-            np.savez(file, allow_pickle=False, format=FORMAT, **_by_name(jax.device_get(state)))
+            np.savez(file, allow_pickle=False, format=FORMAT, **as_arrays(state))
         partial.rename(self._folder / str(step))
 
     def prune(self, latest: int, spared: Collection[int]) -> None:
@@ -66,14 +67,26 @@ class Checkpoints:
             raise
         except Exception as error:  # A flipped bit can end in nearly any of them.
             raise Damaged(f"the checkpoint {path} is damaged") from error
-        if stored_format > FORMAT:
-            raise UserError(f"{path} has format {stored_format}, from a newer release; upgrade transitive-rl")
-        wanted = _by_name(self._like)
+        refuse_newer(path, stored_format, FORMAT)
+        arrays, wanted = {checkpoint_name(name): array for name, array in arrays.items()}, _by_name(self._like)
+        for name in arrays.keys() & wanted.keys():
+            if _is_key(wanted[name]):
+                arrays[name] = jax.random.wrap_key_data(arrays[name])
         if arrays.keys() < wanted.keys():
             raise Damaged(f"the checkpoint {path} is damaged")
         if jax.tree.map(np.shape, arrays) != {name: leaf.shape for name, leaf in wanted.items()}:
             raise UserError(f"{path} does not fit the networks of the run's config.yaml and agent; undo edits to them")
         return jax.tree.unflatten(jax.tree.structure(self._like), [arrays[name] for name in wanted])
+
+
+def as_arrays(state: State) -> dict[str, Any]:
+    """On the host, by name. The state of a few optimisers has a random key, which is not an array as it stands."""
+    leaves = _by_name(state).items()
+    return jax.device_get({name: jax.random.key_data(leaf) if _is_key(leaf) else leaf for name, leaf in leaves})
+
+
+def _is_key(leaf: Any) -> bool:
+    return jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key)
 
 
 def _by_name(tree: Any) -> dict[str, Any]:

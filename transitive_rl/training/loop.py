@@ -3,7 +3,7 @@
 import time
 from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import jax
@@ -11,20 +11,22 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from transitive_rl.agents.algorithm import build_agent
+from transitive_rl.agents.checks import unused_settings
 from transitive_rl.config import Config
 from transitive_rl.console import progress_bar, say
-from transitive_rl.datasets.collection import Collection
-from transitive_rl.datasets.fit import check_content
 from transitive_rl.datasets.sources import obtain
 from transitive_rl.datasets.window import Window
 from transitive_rl.errors import Damaged, Diverged, Interrupted, UserError
-from transitive_rl.evaluation.planner import GraphPlanner
-from transitive_rl.training.checkpoints import Checkpoints
+from transitive_rl.policies.planner import choose_nodes
+from transitive_rl.training.checkpoints import Checkpoints, as_arrays
 from transitive_rl.training.devices import fastest_precision, find_devices, refuse_if_too_large
 from transitive_rl.training.learner import Learner, State, input_scale
+from transitive_rl.training.origin import check_fit
 from transitive_rl.training.reporter import Reporter
+from transitive_rl.training.reuse import reused_state
 from transitive_rl.training.run_directory import RunDirectory, finished_steps
 from transitive_rl.training.signals import deferred_signals
+from transitive_rl.training.stored import load_agent
 
 # A call cannot be interrupted, and on one core XLA holds memory for each of its updates until it returns.
 SECONDS_PER_CALL = 0.5
@@ -52,38 +54,47 @@ class Trainer:
         self._config, self._run, self._resources = config, run, resources
         self.devices = find_devices(config.train)
         resources.enter_context(jax.default_device(self.devices[0]))
+        # OGBench's data may take hours to get, so it comes after the checks. Other environments' spaces depend on it.
+        get_data = cache(partial(obtain, config, summary))
+        self.spaces = config.environment.spaces or get_data().spaces
+        self.unused = unused_settings(config, self.spaces)
         # A resumed run keeps the precision that it began in, on any hardware.
-        automatic = summary.get("precision") or fastest_precision(self.devices[0])
-        self.precision = automatic if config.train.precision == "auto" else config.train.precision
+        fastest = "float32" if "train.precision" in self.unused else fastest_precision(self.devices[0])
+        self.precision = (
+            config.train.precision if config.train.precision != "auto" else summary.get("precision", fastest)
+        )
         mesh = Mesh(np.array(self.devices), ("batch",))
         self._everywhere = NamedSharding(mesh, PartitionSpec())
-        self._learner = Learner(build_agent(config.with_precision(self.precision)), config, mesh)
+        self._learner = Learner(build_agent(config.with_precision(self.precision), self.spaces), config, mesh)
         shapes = self._learner.state_shapes()
         refuse_if_too_large(config, shapes, self.devices)
         self._checkpoints, self._finishes = Checkpoints(run.checkpoints, shapes), finished_steps(summary)
         self._kept_until = max(self._finishes, default=0)
-        self._step, restored = self._restore(summary.get("step", 0))
-        self.data: Collection = obtain(config.data, config.env.task, summary.get("dataset"))
+        self._step, state = self._restore(summary.get("step", 0))
+        if state is None and config.train.init_from:
+            check_fit(config, list(self.unused))
+            state = reused_state(self._learner, config.train, load_agent(config.train.init_from))
+        self.data = get_data()
         windows = partial(
             Window,
             size=config.data.window,
             interval=config.data.interval,
             seed=config.seed,
             placement=self._everywhere,
-            check=partial(check_content, task=config.env.task),
+            load=self.data.load,
         )
-        self._window = resources.enter_context(windows(self.data.shards))
-        twin = self.data.validation
+        self._window = resources.enter_context(windows(self.data.files.shards))
+        twin = self.data.files.validation
         self._validation = resources.enter_context(windows([twin])).at(0) if twin else None
-        state = restored or self._learner.init(input_scale(self._window.at(0), config.network.standardize))
+        state = state or self._learner.init(input_scale(self._window.at(0), config.network.standardize))
         self._state = jax.device_put(state, self._everywhere)
 
     def train(self) -> None:
         """From the latest checkpoint to `train.steps`."""
         config, run = self._config, self._run
         plans = config.eval.planner == "graph"
-        planner = GraphPlanner(self._learner.agent, self.data.shards[0].load()) if plans else None
-        reporter = Reporter(config, run, self._learner, self._validation, planner, self._resources)
+        nodes = choose_nodes(self.data.load_first(), self.spaces.goal_columns, config.policy.chunk) if plans else None
+        reporter = Reporter(config, run, self._learner, self._validation, nodes, self._resources)
         self._stopwatch, self._call_size, self._compiled = Stopwatch(), 1, False
         reported = self._rewind()
         with deferred_signals() as raise_if_signalled, progress_bar() as progress:
@@ -165,8 +176,8 @@ class Trainer:
     def _save(self) -> None:
         if self._step == 0 or self._step in self._checkpoints.steps:
             return
-        # The loss is computed before the update, so a finite one does not vouch for the parameters after it.
-        if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(jax.device_get(self._state))):
+        # The last loss was computed before the last update, so the parameters need a check of their own.
+        if not all(np.isfinite(array).all() for array in as_arrays(self._state).values()):
             raise Diverged(self._step)
         self._checkpoints.save(self._step, self._state)
         self._checkpoints.prune(self._config.train.keep_checkpoints, spared=self._finishes)

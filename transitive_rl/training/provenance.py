@@ -9,7 +9,10 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-PACKAGES = ("transitive-rl", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy", "ogbench", "mujoco")
+PACKAGES = (
+    *("transitive-rl", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy"),
+    *("ogbench", "mujoco", "gymnasium", "gymnasium-robotics"),
+)
 
 
 def provenance(implementation: str) -> dict[str, Any]:

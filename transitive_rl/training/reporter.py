@@ -9,20 +9,19 @@ from pathlib import Path
 import jax
 from rich.progress import Progress
 
+from transitive_rl.agents.actor import Actor
 from transitive_rl.atomic import write_json
 from transitive_rl.config import Config
 from transitive_rl.console import say
 from transitive_rl.datasets.sampler import Dataset
-from transitive_rl.envs.maze import read_maze
 from transitive_rl.errors import Diverged
 from transitive_rl.evaluation.diagnostics import ValueDiagnostics
-from transitive_rl.evaluation.evaluator import Evaluation
+from transitive_rl.evaluation.evaluator import Evaluation, Evaluator
 from transitive_rl.evaluation.picture import draw_rollouts
-from transitive_rl.evaluation.planner import GraphPlanner
-from transitive_rl.evaluation.policy import AgentEvaluator
-from transitive_rl.evaluation.true_distance import has_true_distance
+from transitive_rl.evaluation.scoring import evaluate_actor
 from transitive_rl.evaluation.value_plots import draw_values
 from transitive_rl.evaluation.video import film_episodes
+from transitive_rl.policies.planner import Nodes
 from transitive_rl.training.learner import Learner, State
 from transitive_rl.training.run_directory import Row, RunDirectory, with_planner
 from transitive_rl.training.tracking import Tracker
@@ -37,16 +36,16 @@ class Reporter:
         run: RunDirectory,
         learner: Learner,
         validation: Dataset | None,
-        planner: GraphPlanner | None,
+        nodes: Nodes | None,
         resources: ExitStack,
     ) -> None:
         self._config, self._run, self._learner = config, run, learner
-        self._validation, self._planner = validation, planner
-        self._evaluator = resources.enter_context(
-            AgentEvaluator(learner.agent, config.env, config.eval, config.episode_seed)
-        )
-        diagnosable = learner.agent.has_values and has_true_distance(config.env.task)
-        self._diagnostics = ValueDiagnostics(learner.agent) if diagnosable else None
+        self._validation, self._nodes, self._environment = validation, nodes, config.environment
+        if config.eval.episodes:
+            evaluator = Evaluator(self._environment, learner.agent.spaces, config.eval, config.episode_seed)
+            self._evaluator = resources.enter_context(evaluator)
+        diagnosable = learner.agent.has_values and self._environment.knows_distances
+        self._diagnostics = ValueDiagnostics(self._environment) if diagnosable else None
         self._tracker = resources.enter_context(Tracker(config, run))
 
     def reports_at(self, step: int) -> bool:
@@ -74,12 +73,13 @@ class Reporter:
             started = time.perf_counter()
             # Acting is too small a job to split over devices.
             params, scale = jax.tree.map(lambda leaf: leaf.addressable_data(0), (state.params, state.scale))
-            for planner in [None, self._planner] if self._planner else [None]:
-                evaluation = self._evaluator.evaluate_agent(params, scale, planner, progress, raise_if_signalled)
+            actor = Actor(self._learner.agent, params, scale)
+            for nodes in [None, self._nodes] if self._nodes else [None]:
+                evaluation = evaluate_actor(self._evaluator, actor, nodes, progress, raise_if_signalled)
                 row = row | evaluation.metrics
                 media += self._store(evaluation, step, raise_if_signalled)
             if self._diagnostics:
-                values = self._diagnostics.measure(params, scale, self._validation or dataset, self._validation is None)
+                values = self._diagnostics.measure(actor, self._validation or dataset, self._validation is None)
                 write_json(run.values_file(step), values)
                 draw_values(values, run.title(step), run.values_picture_file)
                 row |= {f"values/{name}": value for name, value in values["overall"].items() if value is not None}
@@ -91,17 +91,23 @@ class Reporter:
             say(_progress_line(row, self._config.train.steps))
 
     def _store(self, evaluation: Evaluation, step: int, raise_if_signalled: Callable[[], None]) -> list[Path]:
-        config, run, task = self._config, self._run, self._config.env.task
+        config, run, environment, spaces = self._config, self._run, self._environment, self._learner.agent.spaces
 
         def place(path: Path) -> Path:
             return with_planner(path) if evaluation.planned else path
 
         write_json(place(run.episodes_file(step)), evaluation.record(step=step, eval_seed=config.episode_seed))
         media = film_episodes(
-            evaluation, task, config.episode_seed, config.eval.videos, run.videos(step), raise_if_signalled
+            evaluation,
+            environment,
+            spaces,
+            config.episode_seed,
+            config.eval.videos,
+            run.videos(step),
+            raise_if_signalled,
         )
-        if task.has_maze:
-            draw_rollouts(evaluation, read_maze(task), run.title(step), place(run.picture_file))
+        if environment.has_maze:
+            draw_rollouts(evaluation, environment.maze(), run.title(step), place(run.picture_file))
             media.append(place(run.picture_file))
         return media
 

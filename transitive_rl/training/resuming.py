@@ -4,12 +4,12 @@ from pathlib import Path
 from typing import Any
 
 from transitive_rl.config import Config, Role, keys_with
-from transitive_rl.datasets.collection import open_collection
-from transitive_rl.datasets.sources import obtain
-from transitive_rl.envs.physics import ORIGINAL
+from transitive_rl.datasets.sources import find_files, is_at_hand
+from transitive_rl.envs.protocol import ORIGINAL
 from transitive_rl.errors import UserError
-from transitive_rl.identity.code import UNRECORDED, current_code, recorded_code
+from transitive_rl.identity.code import UNRECORDED, current_code, recorded_code, simulator_code
 from transitive_rl.identity.settings import differences, identity
+from transitive_rl.training.origin import describe_origin
 from transitive_rl.training.run_directory import RunDirectory
 
 ELSEWHERE = "another run_dir or sweep_dir"
@@ -27,6 +27,7 @@ def check_resumable(run: RunDirectory, config: Config) -> dict[str, Any] | None:
         return None
     stored = run.read_config()
     _check_settings(run, summary, stored, config)
+    _check_origin(run, summary, stored, config)
     _check_code(run, summary, stored)
     _check_schedule(run, summary, stored, config)
     return summary
@@ -38,11 +39,8 @@ def is_finished(run: RunDirectory, config: Config) -> bool:
     if not summary or summary["status"] != "finished" or summary["step"] != config.train.steps:
         return False
     run.check_complete(config)
-    stored, data = run.read_config().data, config.data
-    if (stored.path or stored.source) != (data.path or data.source):
-        check_data(run, obtain(data, config.env.task).identity)
-    elif data.path and Path(data.path).exists():  # A finished run outlives its data.
-        check_data(run, open_collection(Path(data.path)).identity)
+    if run.read_config().data.place != config.data.place or is_at_hand(config):  # A finished run outlives its data.
+        check_data(run, find_files(config).identity)
     return True
 
 
@@ -64,8 +62,12 @@ def changed_modules(summary: dict[str, Any], stored: Config) -> list[str]:
 
 
 def _check_settings(run: RunDirectory, summary: dict[str, Any], stored: Config, config: Config) -> None:
+    # An agent's option that has a default is only in the config that gives it.
+    options = [f"agent.{key}" for each in (stored, config) for key in each.agent.model_extra or {}]
+    options = options if stored.agent.implementation == config.agent.implementation else []
+
     def described(config: Config) -> dict[str, Any]:
-        found = identity(config, summary) | {"seed": config.seed}
+        found = dict.fromkeys(options) | identity(config, summary) | {"seed": config.seed}
         return found | {"eval.seed": config.episode_seed} if "eval.seed" in found else found
 
     # A decaying learning rate is laid out over the whole run, so such a run cannot be made longer.
@@ -81,8 +83,19 @@ def _check_settings(run: RunDirectory, summary: dict[str, Any], stored: Config, 
         )
 
 
+def _check_origin(run: RunDirectory, summary: dict[str, Any], stored: Config, config: Config) -> None:
+    path, then = config.train.init_from, summary.get("origin")
+    if not path or (path == stored.train.init_from and not Path(path).exists()):  # A run outlives its origin too.
+        return
+    now = describe_origin(path)
+    if not then or (then["name"], then["seed"]) != (now["name"], now["seed"]):
+        began = f"seed {then['seed']} of {then['name']}, then in {then['path']}" if then else "random networks"
+        raise UserError(f"{run.path} started from {began}, and not from what {path} holds now; use {ELSEWHERE}")
+
+
 def _check_code(run: RunDirectory, summary: dict[str, Any], stored: Config) -> None:
-    if changed := changed_modules(summary, stored):
+    simulator = [stored.env.name] if summary.get("simulator_code") != simulator_code(stored) else []
+    if changed := [*changed_modules(summary, stored), *simulator]:
         raise UserError(
             f"{run.path} was trained by other code: {', '.join(changed)} changed; put it back, or use {ELSEWHERE}"
         )

@@ -17,12 +17,13 @@ import yaml
 from filelock import FileLock, Timeout
 
 from transitive_rl.atomic import write_json, write_text
-from transitive_rl.config import Config, Role, flatten, keys_with, validate
+from transitive_rl.config import Config, Role, flatten, keys_with
 from transitive_rl.datasets.collection import data_label
-from transitive_rl.errors import Damaged, RunInUse, UserError
-from transitive_rl.identity.settings import differences, experiment_name
+from transitive_rl.errors import Damaged, RunInUse, UserError, refuse_newer
+from transitive_rl.identity.settings import differences, experiment_name, safe_name
+from transitive_rl.training.migrations import stored_config
 
-FORMAT = 2
+FORMAT = 3
 RESTORE = "restore it from a copy, or move the run away to train it again"
 Row = dict[str, float]
 
@@ -43,9 +44,12 @@ class RunDirectory:
         self.checkpoints = path / "checkpoints"
         self.evaluations = path / "evaluations"
 
+    def __fspath__(self) -> str:
+        return str(self.path)
+
     @classmethod
     def of(cls, config: Config) -> "RunDirectory":
-        default = Path(config.sweep_dir, config.env.name, experiment_name(config), f"seed{config.seed}")
+        default = Path(config.sweep_dir, safe_name(config.env.name), experiment_name(config), f"seed{config.seed}")
         return cls(Path(config.run_dir or default))
 
     def episodes_file(self, step: int) -> Path:
@@ -91,14 +95,13 @@ class RunDirectory:
             stored_format, intact = 0, False
         if not intact:
             raise Damaged(f"{self.summary_file} is damaged or was edited; {RESTORE}")
-        if stored_format > FORMAT:
-            raise UserError(f"{self.path} has format {stored_format}, from a newer release; upgrade transitive-rl")
+        refuse_newer(self.path, stored_format, FORMAT)
         return summary
 
     def read_config(self) -> Config:
         settings = self.read_summary().get("settings", {})
         try:
-            config = validate(Config, yaml.load(self.config_file.read_bytes(), yaml.CSafeLoader))
+            config = stored_config(yaml.load(self.config_file.read_bytes(), yaml.CSafeLoader))
         except (FileNotFoundError, yaml.YAMLError, UserError) as error:
             cause = " ".join(str(error).split())[:100]
             raise Damaged(f"{self.config_file} is damaged or was edited ({cause}); {RESTORE}") from None

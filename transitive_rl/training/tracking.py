@@ -64,7 +64,7 @@ class Tracker:
             project=config.wandb.project,
             entity=config.wandb.entity,
             group=config.wandb.group or f"{config.env.name}/{experiment_name(config)}",
-            name=config.wandb.name or f"{config.agent.label} {config.env.task.environment} seed {config.seed}",
+            name=config.wandb.name or f"{config.agent.label} {config.environment.short_name} seed {config.seed}",
             job_type=config.agent.label,
             tags=config.wandb.tags,
             config=config.model_dump(mode="json") | facts,

@@ -2,14 +2,16 @@
 
 import secrets
 from contextlib import ExitStack, suppress
+from dataclasses import asdict
 from typing import Any
 
 from transitive_rl.config import Config
 from transitive_rl.console import say
 from transitive_rl.datasets.collection import data_label
-from transitive_rl.errors import plain_message
-from transitive_rl.identity.code import current_code, recorded_code
-from transitive_rl.identity.settings import departures, identity
+from transitive_rl.errors import UserError, plain_message
+from transitive_rl.identity.code import current_code, recorded_code, simulator_code
+from transitive_rl.identity.settings import changes, identity
+from transitive_rl.training.origin import describe_origin
 from transitive_rl.training.provenance import provenance
 from transitive_rl.training.resuming import check_data, check_resumable, is_finished
 from transitive_rl.training.run_directory import RunDirectory
@@ -18,9 +20,9 @@ from transitive_rl.training.run_directory import RunDirectory
 def train(config: Config) -> RunDirectory:
     """Returns the finished run. A refused config, dataset or checkpoint leaves the directory as it was."""
     # JAX takes a second to import, and the loop's libraries another, so each waits for the checks before it.
-    from transitive_rl.agents.algorithm import build_agent
+    from transitive_rl.agents.checks import unused_settings
 
-    unused = sorted(build_agent(config).unused_settings(config))
+    unused_before = unused_settings(config)
     run = RunDirectory.of(config)
     with ExitStack() as resources:
         if existed := run.path.exists():
@@ -30,16 +32,20 @@ def train(config: Config) -> RunDirectory:
             return run
         from transitive_rl.training.loop import Trainer
 
-        code = current_code(config)  # Before the data, which may take hours in which the files are edited.
-        trainer = Trainer(config, run, resources, check_resumable(run, config) or {})
+        # Before the data, which may take hours in which the files are edited.
+        facts: dict[str, Any] = {"code": current_code(config), "simulator_code": simulator_code(config)}
+        summary = check_resumable(run, config) or {}
+        facts["origin"] = summary.get("origin") or (config.train.init_from and describe_origin(config.train.init_from))
+        trainer = Trainer(config, run, resources, summary)
+        _refuse_unread(config, {key: why for key, why in trainer.unused.items() if key not in unused_before})
         if not existed:
             resources.enter_context(run.lock())
-        device, data = trainer.devices[0].device_kind, trainer.data.identity
+        device, data = trainer.devices[0].device_kind, trainer.data.files.identity
         setup = {"device": device, "device_count": len(trainer.devices), "precision": trainer.precision}
-        facts = {"dataset": {"name": config.env.name, **data}, "unused": unused, "code": code}
-        _begin(run, config, facts, setup | provenance(config.agent.implementation))
+        facts |= {"dataset": {"name": config.env.name, **data}, "unused": sorted(trainer.unused)}
+        _begin(run, config, facts | {"spaces": asdict(trainer.spaces)}, setup | provenance(config.agent.implementation))
         say(f"{config.agent.label} on {config.env.name}, {config.env.goals} goals, seed {config.seed}")
-        for note in recipe_notes(config, unused):
+        for note in recipe_notes(config, facts):
             say(note)
         say(f"Data: {data_label(data)} in {data['path']}")
         say(f"Training on {len(trainer.devices)} × {device}, precision {trainer.precision}, in {run.path}")
@@ -55,15 +61,22 @@ def train(config: Config) -> RunDirectory:
     return run
 
 
-def recipe_notes(config: Config, unused: list[str]) -> list[str]:
-    """Which recipe the run follows, and where it departs from it."""
+def recipe_notes(config: Config, record: dict[str, Any]) -> list[str]:
+    """Which recipe the run follows, and what the user changed in it."""
     if not (recipe := config.recipe):
         return []
-    notes = [f"Recipe: env={recipe.env} budget={recipe.budget}"]
-    if changed := departures(identity(config, {"unused": unused}), recipe):
-        listed = ", ".join(f"{key}={new} (recipe: {old})" for key, (new, old) in changed.items())
-        notes.append(f"Departs from the recipe: {listed}")
-    return notes
+    changed = changes(identity(config, record), recipe)
+    if "train.steps" in changed and not config.eval.every:  # It only followed.
+        changed.pop("eval.every", None)
+    listed = ", ".join(f"{key}={new} (from {old})" for key, (new, old) in changed.items())
+    return [f"Recipe: env={recipe.env} budget={recipe.budget}", *([f"Changed: {listed}"] if changed else [])]
+
+
+def _refuse_unread(config: Config, unread: dict[str, str]) -> None:
+    """For the settings that only the data showed to have no effect."""
+    for key, (value, _) in (changes(identity(config, {}), config.recipe) if config.recipe else {}).items():
+        if key in unread:
+            raise UserError(f"{key}={value}: {unread[key]}; remove it")
 
 
 def _begin(run: RunDirectory, config: Config, facts: dict[str, Any], setup: dict[str, Any]) -> None:

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from transitive_rl.envs.catalog import Task
-from transitive_rl.envs.routes import Atlas, Route
-from transitive_rl.envs.simulator import Simulator
+from transitive_rl.envs.ogbench.catalog import Task
+from transitive_rl.envs.ogbench.routes import Atlas, Route
+from transitive_rl.envs.ogbench.simulator import OGBenchSimulator
 from transitive_rl.walkers.files import Walker
 
 ACTION_NOISE, EXPLORING_NOISE = 0.2, 1.0
@@ -16,7 +16,7 @@ EXPLORING_STEPS = 10  # In each random direction.
 class LeggedCollector:
     def __init__(self, task: Task, walker: Walker) -> None:
         self._task, self._walker = task, walker
-        self._simulator = Simulator(task, terminate_at_goal=False)
+        self._simulator = OGBenchSimulator(task, terminate_at_goal=False)
         self._atlas = Atlas(self._simulator.env)
 
     def episode(self, entropy: tuple[int, ...], rows: int) -> dict[str, np.ndarray]:

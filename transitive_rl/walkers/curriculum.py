@@ -9,8 +9,8 @@ import jax
 import numpy as np
 
 from transitive_rl.console import say
-from transitive_rl.envs.catalog import find_task
-from transitive_rl.envs.physics import require_original_physics
+from transitive_rl.envs.ogbench.catalog import find_task
+from transitive_rl.envs.ogbench.physics import require_original_physics
 from transitive_rl.envs.workers import Workers
 from transitive_rl.walkers import ppo
 from transitive_rl.walkers.bodies import Body

@@ -8,7 +8,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from transitive_rl.errors import UserError
+from transitive_rl.errors import UserError, refuse_newer
 from transitive_rl.walkers.bodies import BODIES, Body
 from transitive_rl.walkers.network import Network
 
@@ -45,8 +45,7 @@ def load_walker(body: str, path: Path | None = None) -> Walker:
     path = path or Path(__file__).with_name(f"{body}.npz")
     try:
         with np.load(path) as file:
-            if file["format"] > FORMAT:
-                raise UserError(f"{path} has format {file['format']}, from a newer release; upgrade transitive-rl")
+            refuse_newer(path, file["format"], FORMAT)
             if file["body"] != body:
                 raise UserError(f"{path} walks the {file['body']}, and this dataset is the {body}'s; give another")
             depth = sum(key.startswith("kernel_") for key in file)

@@ -12,7 +12,7 @@ import numpy as np
 import optax
 from jax import Array
 
-from transitive_rl.agents.kernels import jit
+from transitive_rl.networks.kernels import jit
 from transitive_rl.walkers.network import Network
 from transitive_rl.walkers.ppo import MINIBATCH, OPTIMISER
 from transitive_rl.walkers.practice import Experience

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import mujoco
 import numpy as np
 
-from transitive_rl.envs.catalog import find_task
-from transitive_rl.envs.routes import Atlas, Route
-from transitive_rl.envs.simulator import Simulator
+from transitive_rl.envs.ogbench.catalog import find_task
+from transitive_rl.envs.ogbench.routes import Atlas, Route
+from transitive_rl.envs.ogbench.simulator import OGBenchSimulator
 from transitive_rl.walkers.bodies import Body, turned
 from transitive_rl.walkers.network import Network
 
@@ -64,7 +64,7 @@ class Practice:
 
     def __init__(self, body: Body, in_maze: bool, coarse: bool) -> None:
         self._body, self._runners = body, is_runner(BODIES_PER_WORKER)
-        self._simulator = Simulator(find_task(f"{body.name}maze-medium-navigate"))
+        self._simulator = OGBenchSimulator(find_task(f"{body.name}maze-medium-navigate"))
         env = self._env = self._simulator.env
         self._atlas = Atlas(env) if in_maze else None
         if not in_maze:

@@ -1,0 +1,2 @@
+body: mlp
+critic: plain

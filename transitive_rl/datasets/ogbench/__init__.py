@@ -1,0 +1,1 @@
+"""Downloading and generating the datasets of OGBench."""

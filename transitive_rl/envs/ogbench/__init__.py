@@ -1,0 +1,1 @@
+"""OGBench: its tasks, simulators and data collectors, and what is known about their physics."""

@@ -1,0 +1,57 @@
+"""The multi-layer perceptron of the paper, and its layers."""
+
+from flax import linen as nn
+from jax import Array
+
+from transitive_rl.networks.kernels import gelu_norm, product
+
+
+class Linear(nn.Module):
+    size: int
+    mixed: bool = False
+    by_hand: bool = True
+    variance: float = 1.0  # Of the initial kernel, relative to Glorot's.
+
+    @nn.compact
+    def __call__(self, inputs: Array) -> Array:
+        initializer = nn.initializers.variance_scaling(self.variance, "fan_avg", "uniform")
+        kernel = self.param("kernel", initializer, (inputs.shape[-1], self.size))
+        multiply = product if self.by_hand else product.fun
+        return multiply(inputs, kernel, self.mixed) + self.param("bias", nn.initializers.zeros, (self.size,))
+
+
+class GeluNorm(nn.Module):
+    by_hand: bool = True
+
+    @nn.compact
+    def __call__(self, inputs: Array) -> Array:
+        scale = self.param("scale", nn.initializers.ones, inputs.shape[1:])
+        offset = self.param("bias", nn.initializers.zeros, inputs.shape[1:])
+        return (gelu_norm if self.by_hand else gelu_norm.fun)(inputs, scale, offset)
+
+
+class MLP(nn.Module):
+    """`depth` times Linear → GELU → LayerNorm, then a linear output: [..., features] → [..., outputs]."""
+
+    depth: int
+    width: int
+    outputs: int
+    mixed: bool = False
+    output_variance: float = 1.0
+    by_hand: bool = True  # The hand-written derivatives are faster, but forward-mode differentiation needs JAX's own.
+
+    @nn.compact
+    def __call__(self, inputs: Array) -> Array:
+        hidden = self.hidden_layers(inputs.reshape(-1, inputs.shape[-1]))
+        outputs = Linear(self.outputs, False, self.by_hand, self.output_variance, name="output")(hidden)
+        return outputs.reshape(*inputs.shape[:-1], self.outputs)
+
+    def hidden_layers(self, hidden: Array) -> Array:
+        for number in range(self.depth):
+            hidden = self.layer(hidden, number)
+        return hidden
+
+    def layer(self, inputs: Array, number: int) -> Array:
+        # bfloat16 would round a maze coordinate by more than a step, so the first layer stays in float32.
+        linear = Linear(self.width, self.mixed and number > 0, self.by_hand, name=f"linear_{number}")
+        return GeluNorm(self.by_hand, name=f"norm_{number}")(linear(inputs))
