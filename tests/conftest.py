@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from hypothesis import settings
 
+# Most of a short run is compilation, and this halves it. The test of bitwise resuming turns it off again.
+os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("quick")
 

@@ -1,3 +1,5 @@
+import os
+
 import jax
 import numpy as np
 import pytest
@@ -10,7 +12,8 @@ from transitive_rl.training.learner import Learner, unit_scale
 from transitive_rl.training.run_directory import RunDirectory
 from transitive_rl.training.stored import load_agent
 
-FOUR_DEVICES = {"XLA_FLAGS": "--xla_force_host_platform_device_count=4", "JAX_PLATFORMS": "cpu"}
+FLAGS = f"{os.environ['XLA_FLAGS']} --xla_force_host_platform_device_count=4"
+FOUR_DEVICES = {"XLA_FLAGS": FLAGS, "JAX_PLATFORMS": "cpu"}
 
 
 def test_four_devices_give_the_result_of_one_and_their_checkpoint_moves(tmp_path):

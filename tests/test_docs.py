@@ -3,11 +3,11 @@
 import re
 import shlex
 import shutil
-import subprocess
-import sys
 
+import numpy as np
 import pytest
-from support import ROOT, TINY, read_json
+from hatchling.builders.wheel import WheelBuilder
+from support import ROOT, TINY, read_json, succeed
 
 from transitive_rl.cli.compose import load_config
 from transitive_rl.cli.expand import expand
@@ -20,24 +20,28 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
 
 
-def test_the_worked_example_of_a_new_agent(tmp_path):
-    page = ROOT / "docs/adding-an-agent.md"
-    shutil.copytree(ROOT / "transitive_rl", tmp_path / "transitive_rl")
-    shutil.copy(ROOT / "train.py", tmp_path)
-    for name, content in re.findall(r"`(transitive_rl/\S+)`:\n\n```\w+\n(.*?)```", page.read_text(), re.DOTALL):
-        (tmp_path / name).write_text(content)
-    arguments = shlex.split(blocks(page, "sh")[0])[2:]
-    subprocess.run([sys.executable, *arguments, *TINY, "run_dir=run"], cwd=tmp_path, check=True)
-    assert read_json(tmp_path / "run/summary.json")["status"] == "finished"
-    assert "share: 0.25" in (tmp_path / "run/config.yaml").read_text()
+def test_the_worked_example_of_a_method_runs_against_the_wheel(tmp_path):
+    page, site, project = ROOT / "docs/adding-an-agent.md", tmp_path / "site", tmp_path / "project"
+    (wheel,) = WheelBuilder(str(ROOT)).build(directory=str(tmp_path), versions=["standard"])
+    shutil.unpack_archive(wheel, site, "zip")
+    for name, content in re.findall(r"`(lab/\S+)`:\n\n```\w+\n(.*?)```", page.read_text(), re.DOTALL):
+        (project / name).parent.mkdir(parents=True, exist_ok=True)
+        (project / name).write_text(content)
+    succeed(*shlex.split(blocks(page, "sh")[0]), *TINY, "run_dir=run", cwd=project, env={"PYTHONPATH": str(site)})
+    summary = read_json(project / "run/summary.json")
+    # Only the checkout has a git commit, so this was the wheel's copy.
+    assert summary["status"] == "finished" and summary["git_commit"] is None
+    assert list(summary["code"]["modules"]) == ["lab.midpoint"] and summary["settings"]["agent.share"] == 0.25
+    assert np.load(project / "run/checkpoints/20/state.npz")["params/critic/member_0/here/output/bias"].shape == (32,)
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
 def test_the_python_example(tmp_path, monkeypatch):
-    (code,) = blocks(ROOT / "docs/runs.md", "python")
+    (code,) = blocks(ROOT / "docs/python.md", "python")
     monkeypatch.chdir(tmp_path)
     names = {}
-    exec(code.replace("load_config([", f"load_config([*{[*TINY, 'eval.episodes=1']}, "), names)
-    assert len(names["evaluation"].outcomes) == 5
+    exec(code.replace("train([", f"train([*{TINY}, "), names)
+    assert names["truncated"] and names["frame"]["agent.n"].tolist() == [25]
 
 
 def test_the_tabular_example():
@@ -51,7 +55,7 @@ def test_links_lead_somewhere_and_training_commands_are_valid(page):
     for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
         assert (page.parent / link).exists(), link
     for line in "".join(blocks(page, "sh")).replace("\\\n", "").splitlines():
-        if "train.py" in line and "midpoint" not in line and "--" not in line.partition("train.py")[2]:
+        if "train.py" in line and "--" not in line.partition("train.py")[2]:
             arguments = shlex.split(line.partition("train.py")[2], comments=True)
             if "-m" in arguments:  # One seed is enough to check it.
                 assert expand([*(argument for argument in arguments if argument != "-m"), "seed=0"])

@@ -45,11 +45,13 @@ def test_the_record_of_a_run(tmp_path):
     assert run.picture_file.read_bytes().startswith(b"\x89PNG") and load_agent(tmp_path).step == 20
 
 
-def test_sigkill_and_signals_end_where_an_unbroken_run_does(tmp_path):
+def test_sigkill_and_signals_end_where_an_unbroken_run_does(tmp_path, monkeypatch):
+    monkeypatch.setenv("XLA_FLAGS", "")  # As users compile it.
     shards = write_shards(tmp_path / "shards")
     settings = [CPU, f"data.path={shards}", "data.window=2", "data.interval=700", "train.steps=12000"]
     settings += ["train.log_every=500", "train.checkpoint_every=2000", "eval.episodes=1", "eval.every=6000"]
-    unbroken, broken = train_tiny(tmp_path / "unbroken", *settings), RunDirectory(tmp_path / "broken")
+    unbroken, broken = RunDirectory(tmp_path / "unbroken"), RunDirectory(tmp_path / "broken")
+    succeed("train.py", *TINY, *settings, f"run_dir={unbroken.path}")
     command = ["train.py", *TINY, *settings, f"run_dir={broken.path}"]
 
     def reached(step):

@@ -238,7 +238,7 @@ class Config(Settings):
 
     def unread_settings(self) -> dict[str, str]:
         """The keys that have no effect whatever the agent is, each with the reason."""
-        unread = {}
+        unread: dict[str, str] = {}
         if self.env.kind == "gym":
             hosted = ("data.source", "data.dir", "data.mirrors", "data.recipe_rows")
             unread |= dict.fromkeys(hosted, "it is for OGBench's data; env=gym reads data.path or data.minari")
@@ -248,7 +248,7 @@ class Config(Settings):
 
     def changed(self, settings: Mapping[str, Any]) -> "Config":
         """A checked copy with other values for these keys, each of the form `section.name`."""
-        values = self.model_dump() | {"recipe": self.recipe}
+        values: dict[str, Any] = self.model_dump() | {"recipe": self.recipe}
         for key, value in settings.items():
             section, name = key.split(".")
             values[section][name] = value

@@ -26,6 +26,7 @@ class Algorithm(ABC):
     """A method, without its state: parameters are passed in. It must supply the values; the rest has defaults."""
 
     has_values: ClassVar[bool] = True
+    has_codes: ClassVar[bool] = False  # Whether it has outputs of `network.width`, whatever the body is.
     goal_kinds: ClassVar[tuple[str, ...]] = ("current", "future", "random")  # The value goals that it has a target for.
     tracked: ClassVar[tuple[str, ...]] = ("critic",)  # The networks that have a slowly moving copy.
     # The shared keys under `agent` that it reads. A subclass reads them all unless it sets this itself.

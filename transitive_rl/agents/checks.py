@@ -37,6 +37,8 @@ def unused_settings(config: Config, spaces: Spaces | None = None) -> dict[str, s
             unused[f"{key}.geometric"] = f"it shapes future goals, and {key}.future is 0"
         elif mix.geometric and key not in unused:
             unused.pop("agent.discount", None)  # It sets how far ahead those goals are.
+    if kind.has_codes:
+        unused.pop("network.width", None)
     if spaces and not spaces.has_partial_goals:
         unused.setdefault("agent.distill", "the goals are whole states, so there is nothing to distil")
     if not kind.has_values:

@@ -17,6 +17,7 @@ from transitive_rl.policies.protocol import Metrics, Params
 
 class CRL(Algorithm):
     goal_kinds = ("future",)
+    has_codes = True
     tracked = ()
     reads = ("discount", "goals")
 

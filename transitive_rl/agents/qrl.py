@@ -18,6 +18,7 @@ class QRL(Algorithm):
         slack: PositiveFloat
 
     options: Options
+    has_codes = True
     tracked = ()
     reads = ("goals",)
 

@@ -135,7 +135,8 @@ def _compose(overrides: Sequence[str]) -> tuple[dict[str, Any], dict[str, str]]:
 
 def _for_hydra(overrides: Sequence[str]) -> list[str]:
     """Hydra wants a `+` before a key that it does not know yet, and several choices of a group in one list."""
-    arguments, added = [], []
+    arguments: list[str] = []
+    added: list[Any] = []
     for override, parsed in zip(overrides, parse_overrides(overrides), strict=True):
         if parsed.key_or_group == ADDITIVE_GROUP:
             chosen = parsed.value() or []

@@ -67,8 +67,6 @@ def main(argv: Sequence[str] | None = None) -> None:
         }
         typed = {key.removeprefix("eval."): value for key, value in values.items() if key.startswith("eval.")}
         settings = validate(EvalConfig, defaults | typed, "eval.")
-        if settings.episodes == 0:
-            raise UserError("eval.episodes=0 leaves nothing to evaluate; give 1 or more")
         if request.data_path and settings.planner == "none":
             raise UserError("data.path: only eval.planner=graph reads the data; remove it")
         if request.out:

@@ -14,7 +14,7 @@ from transitive_rl.errors import Damaged, UserError
 from transitive_rl.identity.code import current_code
 from transitive_rl.sweeps.job import Job
 from transitive_rl.sweeps.progress import print_table, watching
-from transitive_rl.training.origin import check_fit, describe_origin
+from transitive_rl.training.origin import describe_origin
 from transitive_rl.training.resuming import is_finished
 
 
@@ -62,9 +62,9 @@ def _check(jobs: Sequence[Job], check_devices: bool) -> None:
     if not jobs:
         return
     from transitive_rl.agents.algorithm import build_agent
-    from transitive_rl.agents.checks import unused_settings
     from transitive_rl.training.devices import find_devices
     from transitive_rl.training.optimizer import Optimizer
+    from transitive_rl.training.reuse import check_fit
 
     datasets: dict[str, TrainingData] = {}
 
@@ -82,7 +82,7 @@ def _check(jobs: Sequence[Job], check_devices: bool) -> None:
         Optimizer(train)
         if train.init_from and not job.run.summary_file.exists():
             describe_origin(train.init_from)
-            check_fit(config, list(unused_settings(config, spaces)))
+            check_fit(config)
         if check_devices:
             find_devices(train)
         elif train.devices != "all":

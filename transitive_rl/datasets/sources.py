@@ -1,6 +1,6 @@
 """From the `data` settings to checked files on disk."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +9,7 @@ from transitive_rl.console import warn
 from transitive_rl.datasets import minari_import
 from transitive_rl.datasets.collection import Collection, open_collection
 from transitive_rl.datasets.ogbench.sets import locate_set, warn_of_other_origin
-from transitive_rl.datasets.shards import Shard, Trajectories
+from transitive_rl.datasets.shards import Shard, Trajectories, refuse_if_too_large
 from transitive_rl.envs.ogbench.environment import OGBenchEnvironment
 from transitive_rl.envs.protocol import Environment
 from transitive_rl.envs.spaces import Spaces
@@ -64,6 +64,9 @@ def obtain(config: Config, summary: dict[str, Any] | None = None) -> TrainingDat
     spaces = environment.find_spaces(files.sample)
     data = TrainingData(files, environment, spaces, config.data.allow_jumps)
     data.check_headers()
+    if spaces.discrete:  # One column in the file becomes one for each action.
+        largest = replace(max(files.shards, key=lambda shard: shard.rows), action_size=spaces.action_size)
+        refuse_if_too_large(largest, min(len(files.shards), config.data.window))
     if isinstance(environment, OGBenchEnvironment):
         warn_of_other_origin(files, environment.task)
     if config.data.recipe_rows and files.rows < config.data.recipe_rows:

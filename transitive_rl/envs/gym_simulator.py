@@ -47,7 +47,7 @@ class GymSimulator(Simulator):
         from gymnasium.spaces import Box, Discrete
 
         observation, space = self._begin((0,)), self.env.action_space
-        if not isinstance(observation, dict) or any(np.ndim(observation.get(key)) != 1 for key in KEYS):
+        if not isinstance(observation, dict) or any(np.ndim(observation.get(key, 0)) != 1 for key in KEYS):
             raise UserError(f"its observation must be a dictionary of the vectors {', '.join(KEYS)}; wrap it")
         sizes = len(observation["observation"]), len(observation["desired_goal"])
         if isinstance(space, Discrete):

@@ -47,6 +47,11 @@ def differences(first: Identity, second: Identity) -> dict[str, tuple[Any, Any]]
     return {key: (value, second[key]) for key, value in first.items() if second.get(key, value) != value}
 
 
+def as_stored(changed: Mapping[str, tuple[Any, Any]]) -> str:
+    """For a refusal: each key with a stored run's value, and the one that was asked for."""
+    return ", ".join(f"{key}={old} (not {new})" for key, (old, new) in changed.items())
+
+
 def changes(found: Identity, recipe: Recipe) -> dict[str, tuple[Any, Any]]:
     """Where a run differs from its recipe: the run's value, and the recipe's."""
     changed = differences(found, recipe.settings)

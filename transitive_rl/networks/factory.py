@@ -86,7 +86,7 @@ class Networks:
 
     def _make(self, kind: type[nn.Module], **given: Any) -> nn.Module:
         """A module gets the values that it has fields for."""
-        values = {"depth": self._config.depth, "width": self._config.width, "mixed": self._mixed}
+        values: dict[str, Any] = {"depth": self._config.depth, "width": self._config.width, "mixed": self._mixed}
         values |= self._config.options | given
         return kind(**{name: value for name, value in values.items() if name in _fields(kind)})
 
@@ -114,9 +114,15 @@ def unread_sizes(config: Config) -> dict[str, str]:
     return {key: f"your module has no field `{name}`" for key, name in missing.items()}
 
 
+def value_options(config: Config) -> dict[str, Any]:
+    """`network.options`, without those that only the policy's module takes."""
+    taken = {name for key, kind in module_classes(config).items() if key != "policy.body" for name in _fields(kind)}
+    return {name: value for name, value in config.network.options.items() if name in taken}
+
+
 def _fields(kind: type[nn.Module]) -> dict[str, bool]:
     """Whether each one needs a value."""
-    fields = dataclasses.fields(kind)  # type: ignore[arg-type]
+    fields = dataclasses.fields(kind)
     return {f.name: f.default is dataclasses.MISSING and f.default_factory is dataclasses.MISSING for f in fields}
 
 

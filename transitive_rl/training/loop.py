@@ -21,12 +21,10 @@ from transitive_rl.policies.planner import choose_nodes
 from transitive_rl.training.checkpoints import Checkpoints, as_arrays
 from transitive_rl.training.devices import fastest_precision, find_devices, refuse_if_too_large
 from transitive_rl.training.learner import Learner, State, input_scale
-from transitive_rl.training.origin import check_fit
 from transitive_rl.training.reporter import Reporter
 from transitive_rl.training.reuse import reused_state
 from transitive_rl.training.run_directory import RunDirectory, finished_steps
 from transitive_rl.training.signals import deferred_signals
-from transitive_rl.training.stored import load_agent
 
 # A call cannot be interrupted, and on one core XLA holds memory for each of its updates until it returns.
 SECONDS_PER_CALL = 0.5
@@ -72,8 +70,7 @@ class Trainer:
         self._kept_until = max(self._finishes, default=0)
         self._step, state = self._restore(summary.get("step", 0))
         if state is None and config.train.init_from:
-            check_fit(config, list(self.unused))
-            state = reused_state(self._learner, config.train, load_agent(config.train.init_from))
+            state = reused_state(self._learner, config)
         self.data = get_data()
         windows = partial(
             Window,

@@ -8,7 +8,7 @@ from transitive_rl.datasets.sources import find_files, is_at_hand
 from transitive_rl.envs.protocol import ORIGINAL
 from transitive_rl.errors import UserError
 from transitive_rl.identity.code import UNRECORDED, current_code, recorded_code, simulator_code
-from transitive_rl.identity.settings import differences, identity
+from transitive_rl.identity.settings import as_stored, differences, identity
 from transitive_rl.training.origin import describe_origin
 from transitive_rl.training.run_directory import RunDirectory
 
@@ -74,8 +74,7 @@ def _check_settings(run: RunDirectory, summary: dict[str, Any], stored: Config, 
     free = {"code", *keys_with(Role.SCHEDULE)} - ({"train.steps"} if config.train.cosine_decay else set())
     then = described(stored)
     if changed := {key: pair for key, pair in differences(then, described(config)).items() if key not in free}:
-        listed = ", ".join(f"{key}={old} (not {new})" for key, (old, new) in changed.items())
-        raise UserError(f"{run.path} holds a run with {listed}; use those values, or another run_dir")
+        raise UserError(f"{run.path} holds a run with {as_stored(changed)}; use those values, or another run_dir")
     if then["env.physics"] != ORIGINAL:
         raise UserError(
             f"{run.path} was scored with {then['env.physics']}, whose physics differ from OGBench's; "

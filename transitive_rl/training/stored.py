@@ -40,11 +40,13 @@ class StoredAgent:
     def actor(self) -> Actor:
         return Actor(self.agent, self.state.params, self.state.scale)
 
-    def policy(self, seed: int = 0, planner: bool = False, data_path: str | None = None) -> InteractivePolicy:
-        """Only the planner needs the dataset. `data_path` says where it is, if it has moved."""
-        return InteractivePolicy(
-            self.actor, seed, Planner(self._nodes(data_path), self.actor.distances) if planner else None
-        )
+    def policy(self, seed: int = 0, planner: bool | None = None, data_path: str | None = None) -> InteractivePolicy:
+        """By default it plans if the run did. Only that needs the dataset; `data_path` says where it has moved."""
+        if planner not in (None, True, False):
+            raise UserError(f"planner={planner!r}: give True or False")
+        plans = self.config.eval.planner == "graph" if planner is None else planner
+        graph = Planner(self._nodes(data_path), self.actor.distances) if plans else None
+        return InteractivePolicy(self.actor, seed, graph)
 
     def distance(self, observations: Observations, goals: Observations, actions: ArrayLike | None = None) -> Any:
         """The steps that the critic expects to each goal, starting with the given action or else the policy's."""
@@ -67,6 +69,8 @@ class StoredAgent:
             raise UserError(
                 f"{self.run.path} was trained without a simulator; play `load_agent(run).policy()` in yours"
             )
+        if not settings.episodes:
+            raise UserError("eval.episodes=0 leaves nothing to evaluate; give 1 or more")
         if self.run.read_summary().get("simulator_code") != simulator_code(self.config):
             warn(f"{environment.name} changed since this run was trained, so its scores may differ now")
         nodes = self._nodes(data_path) if settings.planner == "graph" else None
@@ -76,7 +80,7 @@ class StoredAgent:
 
     def _nodes(self, data_path: str | None) -> Nodes:
         self._need_values(" to plan with; use eval.planner=none")
-        moved = {"data.path": data_path, "data.minari": None} if data_path else {}
+        moved = {"data.path": os.fspath(data_path), "data.minari": None} if data_path else {}
         data = obtain(self.config.changed(moved), self.run.read_summary())
         check_data(self.run, data.files.identity)
         return choose_nodes(data.load_first(), self.agent.spaces.goal_columns, self.agent.chunk)

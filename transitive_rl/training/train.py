@@ -47,7 +47,7 @@ def train(config: Config) -> RunDirectory:
         say(f"{config.agent.label} on {config.env.name}, {config.env.goals} goals, seed {config.seed}")
         for note in recipe_notes(config, facts):
             say(note)
-        say(f"Data: {data_label(data)} in {data['path']}")
+        say(f"Data: {data_label(data)} in {config.data.minari or data['path']}")
         say(f"Training on {len(trainer.devices)} × {device}, precision {trainer.precision}, in {run.path}")
         try:
             trainer.train()
