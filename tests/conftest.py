@@ -1,4 +1,5 @@
 import os
+from functools import partial
 
 import numpy as np
 import pytest
@@ -33,6 +34,15 @@ def private_environment(tmp_path_factory):
     jax.config.update("jax_compilation_cache_dir", str(home / "xla"))
     jax.config.update("jax_compilation_cache_max_size", 2**30)
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
+
+
+@pytest.fixture
+def many_updates(monkeypatch):
+    """For a test that trains for long enough to repay an optimised update."""
+    import jax
+
+    optimised = partial(jax.jit, compiler_options={"xla_backend_optimization_level": 1})
+    monkeypatch.setattr("transitive_rl.training.learner.jit", optimised)
 
 
 @pytest.fixture(autouse=True)

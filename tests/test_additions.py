@@ -60,6 +60,7 @@ def test_the_split_stays_on_the_path_wherever_the_goal_is(overrides):
         assert starts.sum() == 4000 and np.flatnonzero(starts > 25).tolist() == [*range(2, 28), *range(35, 81)]
 
 
+@pytest.mark.usefixtures("many_updates")
 def test_stitching_finds_a_distance_that_no_trajectory_covers():
     """Trajectories 0-1-2 and 2-3-4 meet at state 2."""
     config = load_config(["agent=trl_plus", "agent.discount=0.8", "network.depth=2", "train.batch_size=64"])
@@ -72,6 +73,7 @@ def test_stitching_finds_a_distance_that_no_trajectory_covers():
     np.testing.assert_allclose(found, [3, 4, 3], atol=0.5)
 
 
+@pytest.mark.usefixtures("many_updates")
 def test_trl_plus_halves_the_distance_error_on_a_grid_maze():
     maze = GridMaze(np.array([[0, 0, 0, 0], [1, 1, 1, 0], [0, 0, 0, 0]], bool).repeat(3, 0).repeat(3, 1), walks=20)
     plus, plain = (maze.distance_error([f"agent={a}", "agent.lam=0", "train.steps=1500"]) for a in ("trl_plus", "trl"))

@@ -71,6 +71,7 @@ def test_the_loss_is_finite_for_extreme_values(logit, target, lam):
     [["agent=trl"], ["agent=trl", "agent.loss=squared"], ["agent=td"], ["agent=td", "agent.n=3"], ["agent=mc"]],
     ids=" ".join,
 )
+@pytest.mark.usefixtures("many_updates")
 def test_values_on_a_chain_reach_gamma_to_the_distance(overrides):
     length, discount = 8, 0.8
     config = load_config([*overrides, f"agent.discount={discount}", "agent.lam=0", "network.depth=2"])

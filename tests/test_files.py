@@ -93,7 +93,7 @@ FAULTS = {
     "`observations` has a non-finite value in row 1500": poked("observations", (1500, 3), np.nan),
     "`observations` has a non-finite value in row 12": poked("observations", (12, 90), np.inf, order="F"),
     "`actions` has a non-finite value in row 2": poked("actions", (2, 0), 1e300),
-    "`actions` reaches 5 in row 40": poked("actions", (40, 1), -5),
+    "`actions` reaches -5 in row 40": poked("actions", (40, 1), -5),
     "unequal lengths": changed(actions=CLEAN["actions"][:-1]),
     "has no `terminals`": changed(terminals=None),
     "must be 0 or 1": poked("terminals", 5, 0.5),

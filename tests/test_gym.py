@@ -45,6 +45,7 @@ def play(policy, env, seed):
     return False
 
 
+@pytest.mark.usefixtures("many_updates")
 def test_a_room_from_the_command_to_a_plain_loop(data, tmp_path, capsys):
     run = tmp_path / "run"
     main([*LEARN, ROOM, f"data.path={data['room']}", "policy.alpha=0.1", "eval.episodes=30", f"run_dir={run}"])
@@ -67,6 +68,7 @@ def test_a_room_from_the_command_to_a_plain_loop(data, tmp_path, capsys):
 @pytest.mark.parametrize(
     "overrides", ["agent=trl policy.alpha=0.01", "agent=iql policy.kind=awr", "policy.kind=rejection"]
 )
+@pytest.mark.usefixtures("many_updates")
 def test_discrete_actions(overrides, data, tmp_path):
     """Half of the policy's goals are random, and the walks are short, so cloning would not solve it."""
     goals = ["policy.goals.future=0.5", "policy.goals.random=0.5"]

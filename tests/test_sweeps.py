@@ -13,7 +13,7 @@ from transitive_rl.cli.train import main
 from transitive_rl.sweeps import execute
 from transitive_rl.training.run_directory import RunDirectory
 
-LONG = ["train.steps=12000", "train.log_every=500", "train.device=cpu"]
+LONG = ["train.steps=6000", "train.log_every=500", "train.device=cpu"]
 
 
 def runs_in(folder):

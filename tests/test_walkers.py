@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
-from support import arrays_of, train_tiny
+from support import arrays_of, succeed, train_tiny
 from test_generate import generate
 
 from transitive_rl.cli.compare import main as compare
@@ -134,9 +134,9 @@ def test_advantages_worked_by_hand():
 
 def test_the_trainer_teaches_an_ant_and_its_walker_makes_data(tmp_path, capsys):
     file = tmp_path / "ant.npz"
-    main(["train-walker", "ant", "--length", "6", "--out", str(file)])
+    output = succeed("trl-data", "train-walker", "ant", "--length", 6, "--out", file, env={"XLA_FLAGS": ""})
     walker, simulator = load_walker("ant", file), OGBenchSimulator(find_task("antmaze-medium-navigate"))
-    assert walker.name != load_walker("ant").name and walker.name in capsys.readouterr().out
+    assert walker.name != load_walker("ant").name and walker.name in output
     progress = []
     for episode, direction in enumerate([(1, 0), (0, 1), (-1, 0), (0, -1)] * 60):
         state = start = simulator.reset(0, 1, episode // 4)[0]

@@ -6,7 +6,6 @@ from support import SMALL
 from transitive_rl.agents.algorithm import build_agent
 from transitive_rl.cli.compose import load_config
 from transitive_rl.datasets.collection import open_collection
-from transitive_rl.datasets.shards import Shard
 from transitive_rl.datasets.window import Window
 from transitive_rl.training.learner import Learner, unit_scale
 
@@ -40,10 +39,14 @@ def test_rotation_is_seeded_fair_and_a_function_of_the_step(shards):
     assert schedule(shards, range(15), seed=1) != whole
 
 
-def test_a_small_dataset_is_read_once(shards, monkeypatch):
-    reads, load = [], Shard.load
-    monkeypatch.setattr(Shard, "load", lambda shard, capacity: reads.append(shard) or load(shard, capacity))
-    with Window(shards, size=5, interval=1, seed=0, placement=HERE) as window:
+def test_a_small_dataset_is_read_once(shards):
+    reads = []
+
+    def load(shard, capacity):
+        reads.append(shard)
+        return shard.load(capacity)
+
+    with Window(shards, size=5, interval=1, seed=0, placement=HERE, load=load) as window:
         assert [residents(window.at(step)) for step in (0, 7)] == [[1, 2, 3, 4, 5]] * 2
     assert len(reads) == 5
 

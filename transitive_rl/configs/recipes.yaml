@@ -43,8 +43,8 @@ env:
   # Any Gymnasium goal environment: see docs/own-environment.md.
   gym:
     env: {kind: gym, name: null}
-    agent: {discount: 0.99, lam: 0.7}
-    policy: {alpha: 1.0, goals: {geometric: true}}
+    agent: {discount: 0.99, lam: 0.0}
+    policy: {alpha: 0.1, goals: {geometric: true}}
     network: {standardize: true}
     eval: {episodes: "${by_task:{no-simulator: 0, default: 100}}"}
 
