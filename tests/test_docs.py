@@ -11,7 +11,7 @@ from support import ROOT, TINY, read_json, succeed
 
 from transitive_rl.cli.compose import load_config
 from transitive_rl.cli.expand import expand
-from transitive_rl.config import flatten
+from transitive_rl.schema import flatten
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 

@@ -4,57 +4,37 @@ A field added after a release needs a default here that keeps the old behaviour,
 """
 
 import math
-import os
 from collections.abc import Iterator, Mapping
-from enum import Enum, auto
 from functools import cache
-from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self
 
 import pydantic
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, NonNegativeFloat, NonNegativeInt, PositiveInt
+from pydantic import ConfigDict, Field, NonNegativeFloat, NonNegativeInt, PositiveInt
 
 from transitive_rl.envs.gym import NO_SIMULATOR
 from transitive_rl.envs.kinds import open_environment
 from transitive_rl.envs.protocol import Environment
 from transitive_rl.errors import UserError
+from transitive_rl.schema import (
+    Acting,
+    Device,
+    Keywords,
+    Logistic,
+    Name,
+    OpenUnit,
+    Role,
+    Schedule,
+    Seed,
+    Settings,
+    Share,
+    Steps,
+    UserPath,
+    Width,
+    flatten,
+    validate,
+)
 
-
-def user_path(text: str) -> Path:
-    # Path.expanduser raises on a `~name` that is no user. A shell leaves it as it is.
-    return Path(os.path.expanduser(text)).resolve()  # noqa: PTH111
-
-
-class Role(Enum):
-    """What a setting does, if it is not simply part of the experiment. It goes in the field's annotation."""
-
-    LOGISTIC = auto()  # Where a run is stored, watched and computed. It changes no result.
-    NAME = auto()  # It names something that counts by its content.
-    SCHEDULE = auto()  # It changes the score, but not the updates so far, so a run may go on with another value.
-    ACTING = auto()  # It changes the score, but no update, so a trained agent may be evaluated with another value.
-
-
-T = TypeVar("T")
-Logistic = Annotated[T, Role.LOGISTIC]
-Name = Annotated[T, Role.NAME]
-Schedule = Annotated[T, Role.SCHEDULE]
-Acting = Annotated[T, Role.ACTING]
 SCORED_EVALUATIONS = 3  # A run's score is the mean of its last ones.
-
-Share = Annotated[float, Field(ge=0, le=1)]
-OpenUnit = Annotated[float, Field(gt=0, lt=1)]
-Seed = Annotated[int, Field(ge=0, lt=2**32)]
-Steps = Annotated[int, Field(gt=0, lt=2**31)]
-Width = Annotated[int, Field(ge=2, le=16_384)]  # LayerNorm erases a single unit.
-UserPath = Annotated[str, Field(min_length=1), AfterValidator(lambda text: str(user_path(text)))]
-Device = Literal["auto", "cpu", "gpu", "tpu"]
-# Keywords for code that is not ours. Each such table counts as one setting.
-Keywords = Annotated[dict[str, pydantic.JsonValue], AfterValidator(lambda table: dict(sorted(table.items())))]
-KEYWORD_TABLES = ("env.options", "network.options", "train.optimizer_options")
-
-
-class Settings(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
 
 
 class GoalMix(Settings):
@@ -78,7 +58,7 @@ class EnvConfig(Settings):
     name: Annotated[str, Field(min_length=1), pydantic.BeforeValidator(lambda name: name or NO_SIMULATOR)]
     goals: Literal["oracle", "state"]
     success: Literal["any", "last"] = "any"
-    options: Keywords = {}
+    options: Keywords = Field(default={})
 
     @pydantic.model_validator(mode="after")
     def _has_its_full_name(self) -> Self:
@@ -146,7 +126,7 @@ class NetworkConfig(Settings):
     body: str = "mlp"
     critic: str = "plain"
     members: Annotated[int, Field(gt=0, le=64)] = 2
-    options: Keywords = {}
+    options: Keywords = Field(default={})
 
 
 class TrainConfig(Settings):
@@ -161,7 +141,7 @@ class TrainConfig(Settings):
     keep_checkpoints: Logistic[PositiveInt]
     cosine_decay: bool = False
     optimizer: str = "adam"
-    optimizer_options: Keywords = {}
+    optimizer_options: Keywords = Field(default={})
     clip_norm: pydantic.PositiveFloat | None = None
     weight_decay: pydantic.PositiveFloat | None = None
     init_from: Name[UserPath | None] = None
@@ -291,31 +271,3 @@ def keys_with(*roles: Role) -> tuple[str, ...]:
                 yield from search(field.annotation, f"{prefix}{name}.")
 
     return tuple(search(Config, ""))
-
-
-SettingsT = TypeVar("SettingsT", bound=Settings)
-
-
-def validate(kind: type[SettingsT], values: Mapping[str, Any], prefix: str = "") -> SettingsT:
-    """Build settings, or raise a one-line `UserError` that names each bad key."""
-    try:
-        return kind.model_validate(values)
-    except pydantic.ValidationError as error:
-        faults = []
-        for fault in error.errors():
-            key = prefix + ".".join(str(part) for part in fault["loc"] if str(part).isidentifier())
-            value = "" if isinstance(fault["input"], Mapping) else f"={fault['input']}"
-            reason = "unknown key; remove it" if fault["type"] == "extra_forbidden" else fault["msg"]
-            faults.append(f"{key}{value}: {reason.removeprefix('Value error, ').replace('Input should', 'must')}")
-        raise UserError("; ".join(faults)) from None
-
-
-def flatten(values: Mapping[str, Any], ignore: tuple[str, ...] = (), prefix: str = "") -> dict[str, Any]:
-    """Nested settings by dotted key, without the keys and sections in `ignore`."""
-    flat: dict[str, Any] = {}
-    for name, value in values.items():
-        key = prefix + name
-        if key not in ignore:
-            is_section = isinstance(value, Mapping) and key not in KEYWORD_TABLES
-            flat |= flatten(value, ignore, f"{key}.") if is_section else {key: value}
-    return flat

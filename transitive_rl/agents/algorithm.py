@@ -14,12 +14,13 @@ from jax import Array
 
 from transitive_rl.agents.batches import Batch, Rows, Scale
 from transitive_rl.agents.checks import SHARED_KEYS, agent_class, refuse_conflicts
-from transitive_rl.config import Config, Settings, validate
+from transitive_rl.config import Config
 from transitive_rl.datasets.sampler import Dataset, chunks_at
 from transitive_rl.envs.spaces import Spaces
 from transitive_rl.networks.factory import Networks
 from transitive_rl.policies.factory import build_policy
 from transitive_rl.policies.protocol import Critic, Metrics, Params
+from transitive_rl.schema import Settings, validate
 
 
 class Algorithm(ABC):

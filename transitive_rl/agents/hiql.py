@@ -20,7 +20,7 @@ from pydantic import NonNegativeFloat
 from transitive_rl.agents.algorithm import Algorithm
 from transitive_rl.agents.batches import Rows, Scale
 from transitive_rl.agents.losses import asymmetry, return_distance, step_cost_return
-from transitive_rl.config import Config, Steps, Width
+from transitive_rl.config import Config
 from transitive_rl.datasets.sampler import Dataset
 from transitive_rl.envs.spaces import Spaces
 from transitive_rl.errors import UserError
@@ -28,6 +28,7 @@ from transitive_rl.policies.awr import AWR
 from transitive_rl.policies.distributions import Gaussian
 from transitive_rl.policies.factory import build_policy
 from transitive_rl.policies.protocol import Metrics, Params
+from transitive_rl.schema import Steps, Width
 
 
 class TwoLevelBatch(NamedTuple):

@@ -7,9 +7,10 @@ from jax import Array
 from transitive_rl.agents.batches import Batch
 from transitive_rl.agents.losses import asymmetry, cross_entropy
 from transitive_rl.agents.qv import QVAlgorithm
-from transitive_rl.config import Config, OpenUnit, Steps
+from transitive_rl.config import Config
 from transitive_rl.envs.spaces import Spaces
 from transitive_rl.policies.protocol import Metrics, Params
+from transitive_rl.schema import OpenUnit, Steps
 
 
 class NStep(QVAlgorithm):

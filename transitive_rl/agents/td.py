@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from transitive_rl.agents.base import Agent, Leg, Rows
-from transitive_rl.config import Steps
+from transitive_rl.schema import Steps
 
 
 class TD(Agent):

@@ -8,7 +8,7 @@ import pandas as pd
 from transitive_rl.analysis.grouping import Group
 from transitive_rl.analysis.labels import group_runs
 from transitive_rl.analysis.runs import PLANNED, Run, find_runs
-from transitive_rl.config import flatten, user_path
+from transitive_rl.schema import flatten, user_path
 
 FIRST = ["task", "method", "seed", "status", "score", "planner_score", "path"]
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from transitive_rl.atomic import write_text
 from transitive_rl.cli.terminal import plain_errors
-from transitive_rl.config import user_path
 from transitive_rl.console import results
+from transitive_rl.schema import user_path
 
 
 def main(argv: Sequence[str] | None = None) -> None:

@@ -16,11 +16,12 @@ from hydra.errors import HydraException, MissingConfigException, OverrideParseEx
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from transitive_rl.config import KEYWORD_TABLES, Config, Recipe, flatten, user_path, validate
+from transitive_rl.config import Config, Recipe
 from transitive_rl.configs import recipes, resolvers  # noqa: F401  (registers the resolvers)
 from transitive_rl.envs.ogbench.catalog import find_task
 from transitive_rl.errors import UserError
 from transitive_rl.identity.settings import identity
+from transitive_rl.schema import KEYWORD_TABLES, flatten, user_path, validate
 
 CONFIGS = "transitive_rl.configs"
 ADDITIVE_GROUP = "ablation"  # Naming it twice applies both choices.

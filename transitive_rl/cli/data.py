@@ -10,13 +10,13 @@ import yaml
 from transitive_rl.atomic import atomic_writer
 from transitive_rl.cli.data_check import check_dataset
 from transitive_rl.cli.terminal import plain_errors
-from transitive_rl.config import user_path
 from transitive_rl.console import results
 from transitive_rl.datasets.ogbench.download import Downloader
 from transitive_rl.datasets.ogbench.generate import Plan, check_size, generate
 from transitive_rl.datasets.ogbench.protocols import protocol
 from transitive_rl.envs.ogbench.catalog import Task, find_task
 from transitive_rl.errors import UserError
+from transitive_rl.schema import user_path
 from transitive_rl.walkers.bodies import BODIES
 from transitive_rl.walkers.files import load_walker
 

@@ -12,13 +12,14 @@ from pydantic import Field, PositiveInt
 from transitive_rl.atomic import write_json
 from transitive_rl.cli.jax_setup import keep_compiled_programs, start_only
 from transitive_rl.cli.terminal import find_modules_here, plain_errors, print_success
-from transitive_rl.config import Device, EvalConfig, Settings, UserPath, flatten, validate
+from transitive_rl.config import EvalConfig
 from transitive_rl.console import results
 from transitive_rl.datasets.collection import data_label
 from transitive_rl.errors import UserError
 from transitive_rl.evaluation.picture import draw_rollouts
 from transitive_rl.evaluation.video import film_episodes
 from transitive_rl.identity.code import current_code, simulator_code
+from transitive_rl.schema import Device, Settings, UserPath, flatten, validate
 from transitive_rl.training.provenance import provenance
 from transitive_rl.training.run_directory import RunDirectory, with_planner
 

@@ -11,9 +11,9 @@ from rich.table import Table
 
 from transitive_rl.atomic import atomic_writer
 from transitive_rl.cli.terminal import plain_errors
-from transitive_rl.config import user_path
 from transitive_rl.console import results
 from transitive_rl.errors import UserError
+from transitive_rl.schema import user_path
 
 OWN_DEFAULTS = {"policy": None, "discount": 0.99, "episodes": 2000}
 

@@ -10,11 +10,11 @@ import yaml
 from transitive_rl.cli.compose import CONFIGS, as_typed, choices_of, load_config
 from transitive_rl.cli.jax_setup import keep_compiled_programs, start_only
 from transitive_rl.cli.terminal import find_modules_here, plain_errors, print_success
-from transitive_rl.config import user_path
 from transitive_rl.configs import recipes
 from transitive_rl.console import results
 from transitive_rl.datasets.collection import data_label
 from transitive_rl.errors import UserError
+from transitive_rl.schema import user_path
 from transitive_rl.training.train import train
 
 EXAMPLES = """examples:

@@ -5,7 +5,8 @@ from typing import Any
 
 from omegaconf import DictConfig, OmegaConf
 
-from transitive_rl.config import EnvConfig, validate
+from transitive_rl.config import EnvConfig
+from transitive_rl.schema import validate
 
 
 def by_task(table: Mapping[str, Any], *, _root_: DictConfig) -> Any:

@@ -61,7 +61,7 @@ def current_code(config: Config) -> dict[str, Any]:
 
 
 def simulator_code(config: Config) -> str | None:
-    """A digest of an environment that the user wrote. One from a library counts by its name, which has a version."""
+    """A digest of a Gymnasium environment's registered arguments and, unless it is from a library, of its code."""
     if not (definition := config.environment.definition()):
         return None
     maker, arguments = definition
@@ -69,10 +69,15 @@ def simulator_code(config: Config) -> str | None:
     if module == "__main__":  # The rest of a script or a notebook is not the environment's.
         code: Any = _meaning(ast.parse(_source_of(getattr(maker, "__mro__", [maker]), module)))
     elif _is_installed(getattr(sys.modules[module], "__file__", None) or ""):
-        return None
+        code = None
     else:
         code = {name: _read(name)[0] for name in sorted(_with_imports(module))}
-    return _digest([code, json.dumps(arguments, sort_keys=True, default=lambda value: type(value).__name__)])
+    return _digest([code, json.dumps(arguments, sort_keys=True, default=_as_data)])
+
+
+def _as_data(value: Any) -> Any:
+    """The text of most objects has their address, which differs between processes."""
+    return value.tolist() if hasattr(value, "tolist") else type(value).__name__
 
 
 def recorded_code(config: Config, summary: Mapping[str, Any]) -> dict[str, Any]:

@@ -6,8 +6,9 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from transitive_rl.config import Config, Recipe, Role, flatten, keys_with
+from transitive_rl.config import Config, Recipe, keys_with
 from transitive_rl.identity.code import recorded_code
+from transitive_rl.schema import Role, flatten
 
 Identity = dict[str, Any]
 OWN_EPISODES = "the training seed"

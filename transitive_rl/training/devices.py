@@ -5,9 +5,10 @@ from typing import Any
 import jax
 import psutil
 
-from transitive_rl.config import Config, Device, TrainConfig
+from transitive_rl.config import Config, TrainConfig
 from transitive_rl.errors import UserError
 from transitive_rl.hardware import cpu_features
+from transitive_rl.schema import Device
 
 
 def devices_of_kind(wanted: Device, key: str) -> list[jax.Device]:

@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from transitive_rl.config import Config, validate
+from transitive_rl.config import Config
+from transitive_rl.schema import validate
 
 
 def stored_config(values: Mapping[str, Any]) -> Config:

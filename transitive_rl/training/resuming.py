@@ -3,12 +3,13 @@
 from pathlib import Path
 from typing import Any
 
-from transitive_rl.config import Config, Role, keys_with
+from transitive_rl.config import Config, keys_with
 from transitive_rl.datasets.sources import find_files, is_at_hand
 from transitive_rl.envs.protocol import ORIGINAL
 from transitive_rl.errors import UserError
 from transitive_rl.identity.code import UNRECORDED, current_code, recorded_code, simulator_code
 from transitive_rl.identity.settings import as_stored, differences, identity
+from transitive_rl.schema import Role
 from transitive_rl.training.origin import describe_origin
 from transitive_rl.training.run_directory import RunDirectory
 

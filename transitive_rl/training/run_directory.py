@@ -17,10 +17,11 @@ import yaml
 from filelock import FileLock, Timeout
 
 from transitive_rl.atomic import write_json, write_text
-from transitive_rl.config import Config, Role, flatten, keys_with
+from transitive_rl.config import Config, keys_with
 from transitive_rl.datasets.collection import data_label
 from transitive_rl.errors import Damaged, RunInUse, UserError, refuse_newer
 from transitive_rl.identity.settings import differences, experiment_name, safe_name
+from transitive_rl.schema import Role, flatten
 from transitive_rl.training.migrations import stored_config
 
 FORMAT = 3

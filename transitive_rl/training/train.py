@@ -8,6 +8,7 @@ from typing import Any
 from transitive_rl.config import Config
 from transitive_rl.console import say
 from transitive_rl.datasets.collection import data_label
+from transitive_rl.envs.spaces import Spaces
 from transitive_rl.errors import UserError, plain_message
 from transitive_rl.identity.code import current_code, recorded_code, simulator_code
 from transitive_rl.identity.settings import changes, identity
@@ -89,6 +90,8 @@ def _begin(run: RunDirectory, config: Config, facts: dict[str, Any], setup: dict
         fields |= {"step": 0, "wandb_id": secrets.token_hex(6), "earlier_setups": []}
     else:
         check_data(run, facts["dataset"])
+        if "spaces" in summary and Spaces.from_record(summary["spaces"]) != Spaces(**facts["spaces"]):
+            raise UserError(f"{run.path} began with other spaces than {config.env.name} has now; use another run_dir")
         fields["code"] = recorded_code(config, summary)
         if (earlier := {key: summary.get(key) for key in setup}) != setup:
             fields["earlier_setups"] = [*summary["earlier_setups"], {"until_step": summary["step"], **earlier}]
