@@ -168,6 +168,7 @@ def test_later_wins_and_departures_are_listed():
         ("agent=iql agent.lam=0.5", "agent.lam=0.5: agent=iql does not read it"),
         ("policy.kind=rejection policy.alpha=3", "only policy.kind=ddpgbc reads it"),
         ("agent=bc agent.goals={geometric:false}", "agent=bc does not read it"),
+        ("agent=bc policy.kind=awr", "no critic to weigh the actions by"),
         ("policy.beta=1", "only policy.kind=awr reads it"),
         ("agent=hiql policy.kind=ddpgbc", "use policy.kind=awr"),
         ("agent=qrl network=quasimetric", "no network that it would change"),

@@ -40,7 +40,7 @@ class GymSimulator(Simulator):
     def step(self, action: np.ndarray) -> Step:
         assert self._spaces
         observation, over, success = self._play(self._spaces.decode_actions(action))
-        return Step(*self._state_and_goal(observation), over, success)
+        return Step(*self._state_and_goal(observation), over, bool(success))
 
     def describe(self, _: None) -> Declared:
         """It also plays a little, so that an environment which cannot be scored is refused before training."""
@@ -57,24 +57,26 @@ class GymSimulator(Simulator):
             declared = Declared(*sizes, range(0), *bounds, str(space.dtype))
         else:
             raise UserError(f"its actions are {space}; wrap it, so that they are Discrete or a Box of one dimension")
-        action, over = space.sample(), False
-        while not over:
-            over = self._play(action)[1] or self._has_limit
+        action, over, success = space.sample(), False, None
+        while not over and not (self._has_limit and success is not None):
+            _, over, success = self._play(action)
         return declared
 
     def _begin(self, entropy: tuple[int, ...]) -> Any:
         self._steps = 0
         return self.env.reset(seed=self.seed(entropy))[0]
 
-    def _play(self, action: Any) -> tuple[Any, bool, bool]:
+    def _play(self, action: Any) -> tuple[Any, bool, Any]:
+        """The observation, whether the episode is over, and its success: None if this step does not say."""
         self.take_generator()
         observation, _, terminated, truncated, info = self.env.step(action)
         self._steps += 1
-        if (success := info.get("success", info.get("is_success"))) is None:
-            raise UserError("the info of its steps has neither `success` nor `is_success`; add one to every step")
+        success = info.get("success", info.get("is_success"))
+        if success is None and (terminated or truncated):
+            raise UserError("an episode ended with neither `success` nor `is_success` in its info; add one")
         if self._steps > MOST_STEPS and not self._has_limit:
             raise UserError(f"an episode has not ended in {MOST_STEPS:,} steps; give env.options.max_episode_steps=N")
-        return observation, bool(terminated or truncated or (success and self._ends_at_success)), bool(success)
+        return observation, bool(terminated or truncated or (success and self._ends_at_success)), success
 
     def _state_and_goal(self, observation: Any) -> tuple[np.ndarray, np.ndarray]:
         assert self._spaces

@@ -38,6 +38,8 @@ def unused_policy_settings(config: PolicyConfig, has_critic: bool, discrete: boo
             unused[f"policy.{name}"] = f"only policy.kind={kind} reads it"
         elif purpose and not has_critic:
             unused[f"policy.{name}"] = f"cloning has no critic to {purpose}"
+    if config.kind == "awr" and not has_critic:
+        unused["policy.kind"] = "cloning has no critic to weigh the actions by"
     if discrete:
         unused.setdefault("policy.flow_steps", "discrete actions need no flow")
     if not config.sees_goal:
