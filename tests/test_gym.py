@@ -98,6 +98,11 @@ def test_without_a_simulator_the_data_gives_the_spaces(data, tmp_path, capsys):
     with pytest.raises(SystemExit):
         evaluate([f"run={run.path}"])
     assert "trained without a simulator" in capsys.readouterr().err
+
+    tuned = [f"data.path={tmp_path / 'gentle.npz'}", f"train.init_from={run.path}", f"run_dir={tmp_path / 'tuned'}"]
+    np.savez(tmp_path / "gentle.npz", **arrays_of(tmp_path / "plain.npz") | {"actions": arrays["actions"] / 2})
+    assert transitive_rl.load_agent(transitive_rl.train(*QUICK, *tuned)).agent.spaces == spaces
+
     spaces = obtain(transitive_rl.load_config(["env=gym", f"data.path={data['grid']}"])).spaces
     assert (spaces.first_choice, spaces.action_size, spaces.goal_columns) == (1, 4, (1, 2))
     data_command(["check", str(data["grid"])])

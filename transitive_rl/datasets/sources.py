@@ -62,6 +62,10 @@ def obtain(config: Config, summary: dict[str, Any] | None = None) -> TrainingDat
     """Download, generate or convert the data if need be, and check every header against the environment."""
     environment, files = config.environment, find_files(config, summary)
     spaces = environment.find_spaces(files.sample)
+    inherited = ((summary or {}).get("origin") or {}).get("spaces")
+    if inherited and not environment.has_simulator and len(inherited["low"]) == len(spaces.low):
+        # The networks that the run starts from keep their scale of actions, whatever the range of this data is.
+        spaces = replace(spaces, low=tuple(inherited["low"]), high=tuple(inherited["high"]))
     data = TrainingData(files, environment, spaces, config.data.allow_jumps)
     data.check_headers()
     if spaces.discrete:  # One column in the file becomes one for each action.

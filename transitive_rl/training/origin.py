@@ -20,4 +20,9 @@ def describe_origin(path: str) -> dict[str, Any]:
     # Without the settings that are at a later release's defaults, so that an upgrade does not change the name.
     known = {key: value for key, value in trained.items() if key not in config.keys_at_default()}
     digest = hashlib.sha256(json.dumps(known, sort_keys=True).encode()).hexdigest()[:8]
-    return {"name": f"{config.agent.label} #{digest}", "seed": config.seed, "path": path}
+    return {
+        "name": f"{config.agent.label} #{digest}",
+        "seed": config.seed,
+        "path": path,
+        "spaces": summary.get("spaces"),
+    }

@@ -37,7 +37,7 @@ def train(config: Config) -> RunDirectory:
         facts: dict[str, Any] = {"code": current_code(config), "simulator_code": simulator_code(config)}
         summary = check_resumable(run, config) or {}
         facts["origin"] = summary.get("origin") or (config.train.init_from and describe_origin(config.train.init_from))
-        trainer = Trainer(config, run, resources, summary)
+        trainer = Trainer(config, run, resources, summary | {"origin": facts["origin"]})
         _refuse_unread(config, {key: why for key, why in trainer.unused.items() if key not in unused_before})
         if not existed:
             resources.enter_context(run.lock())
