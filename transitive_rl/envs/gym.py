@@ -20,7 +20,6 @@ NO_SIMULATOR = "no-simulator"
 MOST_CHOICES = 1000
 # A jump moves the goal this many times as far as nine steps in ten do, and across this share of its whole range.
 JUMP_STEPS, JUMP_SHARE = 4, 0.25
-_declared: dict[bytes, Declared] = {}
 
 
 class GymEnvironment(Environment):
@@ -90,13 +89,12 @@ class GymEnvironment(Environment):
         return cloudpickle.dumps((self._spec(), options), pickle.HIGHEST_PROTOCOL)
 
     def _ask_simulator(self) -> Declared:
-        if (packed := self._packed()) not in _declared:
-            try:
-                with Workers(partial(GymSimulator, packed, None, self._ends_at_success), 1) as workers:
-                    (_declared[packed],) = workers.call("describe", {0: None})
-            except WorkerError as error:
-                raise UserError(f"env.name={self.name}: {error}") from error
-        return _declared[packed]
+        build = partial(GymSimulator, self._packed(), None, self._ends_at_success)
+        try:
+            with Workers(build, 1) as workers:
+                return workers.call("describe", {0: None})[0]
+        except WorkerError as error:
+            raise UserError(f"env.name={self.name}: {error}") from error
 
     def _check_sizes(self, sample: Sample, declared: Declared) -> None:
         if sample.achieved_goals is None:
