@@ -8,15 +8,19 @@ from pathlib import Path
 import jax
 import platformdirs
 
-from benchmarks import commands, evaluation, generation, streaming, updates
+from benchmarks import commands, evaluation, generation, runs, streaming, updates
 from benchmarks.harness import Bench
 from benchmarks.peer import Checkout
-from transitive_rl.hardware import usable_cores
+from transitive_rl.hardware import core_count
 
 BENCHMARKS = {
     "updates": updates.run,
     "parts": updates.parts,
+    "packs": updates.packs,
+    "sweeps": runs.sweeps,
     "evaluation": evaluation.run,
+    "planner": evaluation.planner,
+    "beside": runs.beside,
     "streaming": streaming.run,
     "generation": generation.run,
     "startup": commands.startup,
@@ -42,7 +46,7 @@ def main() -> None:
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # Several processes share the GPU.
     peer = Checkout(arguments.peer.resolve(), arguments.peer_python.absolute()) if arguments.peer else None
     bench = Bench(arguments.folder.resolve(), arguments.rounds, peer, arguments.ogbench and arguments.ogbench.resolve())
-    machine = f"{jax.devices()[0].device_kind}, {len(usable_cores())} {platform.machine()} cores"
+    machine = f"{jax.devices()[0].device_kind}, {core_count()} {platform.machine()} cores"
     print(f"{machine}, Python {platform.python_version()}, jax {jax.__version__}, {bench.rounds} rounds")
     for name in arguments.names or BENCHMARKS:
         BENCHMARKS[name](bench)

@@ -74,7 +74,7 @@ def _twenty_runs(folder: str) -> None:
     for job in expand(
         [OFFLINE, f"sweep_dir={folder}/twenty", "seed=range(20)", "train.steps=100", "eval.episodes=1", "eval.times=1"]
     ):
-        run_here(job)
+        run_here([job])
         readings.append(f"{process.memory_info().rss / 1e6:,.0f} MB and {process.num_fds()} open files")
     ids = {path.name for path in Path(folder, "twenty").rglob("run-*.wandb")}
     print(f"after 5: {readings[4]}; after 10: {readings[9]}; after 20: {readings[19]}; {len(ids)} wandb runs")
@@ -86,15 +86,15 @@ def compare(bench: Bench) -> None:
         settings = ["wandb.mode=disabled", "train.steps=200", "train.log_every=1", "eval.times=10", "eval.episodes=1"]
         model = train(load_config([*settings, f"run_dir={folder}/model"]))
         methods = [["agent=trl"], ["agent=mc"], *(["agent=td", f"agent.n={n}"] for n in (1, 5, 10, 25, 50, 100))]
-        for method in methods:
-            config = load_config([*settings, *method, f"sweep_dir={folder}/sweep"])
-            for seed in range(125):
-                seeded = config.model_copy(update={"seed": seed})
-                run = RunDirectory.of(seeded)
-                shutil.copytree(model.path, run.path, ignore=shutil.ignore_patterns("checkpoints", "*.png", "episodes"))
-                run.write_config(seeded)
-        times = bench.alternate({"all": lambda: watch([program("trl-compare"), f"{folder}/sweep"]).seconds})
-        row("1,000 copies of a run with 200 rows of metrics, as 8 methods", spread(times["all"]))
+        for seeds in (range(12), range(12, 125)):
+            for method in methods:
+                config = load_config([*settings, *method, f"sweep_dir={folder}/sweep"])
+                for seeded in (config.model_copy(update={"seed": seed}) for seed in seeds):
+                    run, unread = RunDirectory.of(seeded), shutil.ignore_patterns("checkpoints", "*.png", "episodes")
+                    shutil.copytree(model.path, run.path, ignore=unread)
+                    run.write_config(seeded)
+            times = bench.alternate({"all": lambda: watch([program("trl-compare"), f"{folder}/sweep"]).seconds})
+            row(f"{8 * seeds.stop:,} copies of a run with 200 rows of metrics, as 8 methods", spread(times["all"]))
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from benchmarks.harness import Bench, heading, program, row, speedup, spread, wa
 from transitive_rl.datasets.ogbench.protocols import protocol
 from transitive_rl.envs.ogbench.catalog import Task, find_task
 
-# Episodes. A tenth as many are added for validation.
+# The larger number of episodes. A tenth as many are added for validation.
 CASES = {
     "pointmaze-medium-navigate-v0": 200,
     "antmaze-large-navigate-v0": 200,
@@ -19,15 +19,15 @@ CASES = {
 
 
 def run(bench: Bench) -> None:
-    heading("Generation, start-up included.", "dataset", "rows/s", "OGBench's script", "speed-up")
-    for name, episodes in CASES.items():
+    heading("Generation, start-up included.", "dataset", "episodes", "rows/s", "OGBench's script", "speed-up")
+    for name, episodes in [(name, count) for name, most in CASES.items() for count in (most // 10, most)]:
         timers = {"ours": partial(_ours, name, episodes)}
         task = find_task(name)
         if bench.ogbench and bench.peer and not task.walker_body:  # For legs, its script needs OGBench's own walkers.
             timers["peer"] = partial(_script, bench.ogbench, bench.peer.python, task, episodes)
         times = bench.alternate(timers)
         rates = {who: spread(1.1 * episodes * protocol(task).rows / seconds) for who, seconds in times.items()}
-        row(name, rates["ours"], rates.get("peer", ""), speedup(times, "ours"))
+        row(name, episodes, rates["ours"], rates.get("peer", ""), speedup(times, "ours"))
 
 
 def _ours(name: str, episodes: int) -> float:

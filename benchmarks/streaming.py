@@ -58,7 +58,7 @@ def consume(folder: Path, seconds_a_shard: float) -> tuple[float, float]:
     """Once through the shards. Returns the seconds until the first step, and the share of later time spent waiting."""
     shards, data = open_collection(folder).shards, load_config().data
     placement = jax.numpy.zeros(()).sharding
-    with Window(shards, size=data.window, interval=1, seed=0, placement=placement) as window:
+    with Window(shards, size=data.window, interval=1, seeds=[0], placement=placement) as window:
         waits = []
         for step in range(len(shards) + 1):
             started = time.perf_counter()

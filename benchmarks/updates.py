@@ -15,13 +15,26 @@ from transitive_rl.config import Config
 from transitive_rl.datasets.sources import obtain
 from transitive_rl.datasets.window import to_device
 from transitive_rl.networks.kernels import jit, product
+from transitive_rl.training.devices import fastest_precision
 from transitive_rl.training.learner import Learner, unit_scale
+from transitive_rl.training.numbers import numbers_of
+from transitive_rl.training.stacking import Stacked, Threaded
 
 SIZES = {
     "3×64, batch 256, humanoidmaze": ("env=humanoidmaze-medium", "budget=laptop"),
     "3×512, batch 1024, humanoidmaze": ("env=humanoidmaze-medium",),
     "4×1024, batch 1024, puzzle-4x5": ("env=puzzle-4x5", "data.recipe_rows=null"),
 }
+PART_SIZES = {
+    "3×64, batch 256": ("env=humanoidmaze-medium", "budget=laptop"),
+    "3×64, batch 2,560": ("env=humanoidmaze-medium", "budget=laptop", "train.batch_size=2560"),
+    "3×512, batch 1,024": ("env=humanoidmaze-medium",),
+}
+PARTS = (
+    *(f"agent={name}" for name in ("td", "mc", "trl_plus", "nstep", "iql", "hiql", "crl", "qrl", "bc")),
+    *("network=residual", "network=quasimetric", "policy.kind=awr", "policy.kind=rejection"),
+    "network.options.by_hand=false",
+)
 TARGET_PASSES = {"trl": 2, "td": 1, "mc": 0}
 PRECISIONS = ("float32", "mixed")
 SECONDS = 0.6  # For one measurement.
@@ -51,38 +64,43 @@ def run(bench: Bench) -> None:
 
 
 def parts(bench: Bench) -> None:
-    """What the hand-written derivatives gain, and what each other part costs."""
-    changes = {
-        "TRL": "agent=trl",
-        "JAX's own derivatives": "network.options.by_hand=false",
-        **{f"`{part}`": part for part in ("network=residual", "network=quasimetric", "policy.kind=awr", "agent=hiql")},
-    }
-    heading("An update with one part changed.", "size", "precision", "part", "ms", "against TRL")
-    for size, overrides in list(SIZES.items())[:2]:
-        for precision in PRECISIONS:
-            shared = *overrides, f"train.precision={precision}"
-            times = bench.alternate({name: _warmed(_ours(bench.config(*shared, c))) for name, c in changes.items()})
-            for name, seconds in times.items():
-                row(size, precision, name, spread(1e3 * seconds), spread(seconds / times["TRL"], "×"))
+    """What each agent, network and policy costs, and what the hand-written derivatives gain."""
+    heading("An update with one part changed, on humanoidmaze-medium.", "size", "part", "ms", "against TRL")
+    for size, overrides in PART_SIZES.items():
+        reference = _warmed(_ours(bench.config(*overrides)))
+        for part in PARTS:  # One at a time, because together they would not fit in a small GPU.
+            times = bench.alternate({"TRL": reference, part: _warmed(_ours(bench.config(*overrides, part)))})
+            row(size, f"`{part}`", spread(1e3 * times[part]), spread(times[part] / times["TRL"], "×"))
+
+
+def packs(bench: Bench) -> None:
+    heading("An update of one run in a pack of eight seeds.", "size", "pack", "ms", "against a run alone")
+    for size, overrides in SIZES.items():
+        config = bench.config(*overrides)
+        timers = {"alone": _ours(config), "threads": _ours(config, Threaded, 8), "`vmap`": _ours(config, Stacked, 8)}
+        times = bench.alternate({name: _warmed(timer) for name, timer in timers.items()})
+        for name, seconds in times.items():
+            row(size, name, spread(1e3 * seconds), spread(times["alone"] / seconds, "×"))
 
 
 def _warmed(timer: Callable[[int], float]) -> Callable[[], float]:
-    timer(2)
-    return partial(timer, int(np.clip(SECONDS / timer(4), 3, 1000)))
+    timer(1)
+    return partial(timer, int(np.clip(SECONDS / timer(2), 2, 1000)))
 
 
-def _ours(config: Config) -> Callable[[int], float]:
+def _ours(config: Config, kind: type[Threaded | Stacked] = Threaded, runs: int = 1) -> Callable[[int], float]:
+    if config.train.precision == "auto":
+        config = config.with_precision(fastest_precision(jax.devices()[0]))
     learner = Learner(build_agent(config), config)
-    dataset = to_device(obtain(config).load_first())
-    state = learner.init(unit_scale(learner.agent.spaces.state_size))
+    dataset, scale = to_device(obtain(config).load_first()), unit_scale(learner.agent.spaces.state_size)
+    numbers = [numbers_of(config.model_copy(update={"seed": seed})) for seed in range(runs)]
+    states = kind(learner, [learner.init(scale, numbers=own) for own in numbers], numbers)
 
     def seconds_each(count: int) -> float:
-        nonlocal state
         started = time.perf_counter()
         for start in range(0, count, 100):  # As the training loop calls it.
-            state, finite = learner.update(state, dataset, start, min(start + 100, count))
-            assert finite
-        return (time.perf_counter() - started) / count
+            assert all(states.update([dataset] * runs, start, min(start + 100, count)))
+        return (time.perf_counter() - started) / count / runs
 
     return seconds_each
 

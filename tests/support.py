@@ -14,6 +14,7 @@ from transitive_rl.agents.batches import Rows
 from transitive_rl.cli.compose import load_config
 from transitive_rl.datasets.shards import index_trajectories
 from transitive_rl.datasets.window import to_device
+from transitive_rl.evaluation.evaluator import Evaluation, Outcome
 from transitive_rl.training.checkpoints import as_arrays
 from transitive_rl.training.stored import load_agent
 from transitive_rl.training.train import train
@@ -28,6 +29,12 @@ TINY = [*SMALL, f"data.path='{POINTMAZE}'", "train.steps=20", "eval.times=1", "e
 
 def train_tiny(run_dir, *overrides):
     return train(load_config([*TINY, f"run_dir='{run_dir}'", *overrides]))
+
+
+def quick_evaluation(evaluator, actor, *_):
+    """Its outcomes change with the parameters, so each step has its own score, and it needs no simulator."""
+    random = np.random.default_rng(np.asarray(actor.params["policy"]["output"]["bias"]).view(np.uint32))
+    return Evaluation([Outcome(1 + n % 5, n, random.random() < 0.5, 1) for n in range(500)], {})
 
 
 def start(script, *arguments, env=None, **options):

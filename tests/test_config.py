@@ -13,7 +13,7 @@ from transitive_rl.cli.train import main
 from transitive_rl.configs.recipes import table
 from transitive_rl.envs.ogbench.catalog import TASKS
 from transitive_rl.training.learner import Learner, unit_scale
-from transitive_rl.training.train import recipe_notes
+from transitive_rl.training.member import recipe_notes
 
 
 def shipped(group):
@@ -76,7 +76,7 @@ def test_every_config_builds_an_update(overrides):
     """Traced and not compiled, which would take minutes."""
     learner, dataset = learner_and_data(*overrides)
     before = learner.state_shapes()
-    after, _ = jax.eval_shape(learner._run_updates, before, dataset, 0, 0, 1)
+    after, _ = jax.eval_shape(learner._constant.update, before, dataset, 0, 1)
     assert jax.tree.map(np.shape, after) == jax.tree.map(np.shape, before)
 
 

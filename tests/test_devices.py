@@ -9,6 +9,7 @@ from transitive_rl.agents.algorithm import build_agent
 from transitive_rl.cli.compose import load_config
 from transitive_rl.training.devices import fastest_precision
 from transitive_rl.training.learner import Learner, unit_scale
+from transitive_rl.training.numbers import numbers_of
 from transitive_rl.training.run_directory import RunDirectory
 from transitive_rl.training.stored import load_agent
 
@@ -30,15 +31,35 @@ def test_four_devices_give_the_result_of_one_and_their_checkpoint_moves(tmp_path
 
 @pytest.mark.parametrize("precision", ["float32", "mixed"])
 @pytest.mark.parametrize("platform", ["tpu", "cuda"])
-def test_the_update_lowers_for_accelerators(platform, precision):
+def test_the_update_lowers_for_accelerators(platform, precision, monkeypatch):
+    monkeypatch.setattr("transitive_rl.networks.kernels.on_gpu", lambda: platform == "cuda")
     config = load_config(["env=puzzle-4x5", *SMALL, f"train.precision={precision}"])
     learner = Learner(build_agent(config), config)
     state, dataset = learner.init(unit_scale(99)), dataset_of([10], np.zeros((10, 99)), 5)
-    program = jax.export.export(learner._update, platforms=[platform])(state, dataset, np.uint32(0), 0, 1).mlir_module()
+    program = jax.export.export(learner._update, platforms=[platform])(
+        numbers_of(config), state, dataset, 0, 1
+    ).mlir_module()
     products = [line for line in program.splitlines() if "dot_general" in line and "stablehlo" in line]
     assert len(products) > 10 and all("HIGHEST" in line or "bf16" in line for line in products)
+    assert any("num_primitive_operations = 3" in line for line in products) == (
+        precision == "mixed" and platform == "cuda"
+    )
     assert any("bf16" in line for line in products) == (precision == "mixed")
     assert "optimization_barrier" not in program  # That copy only helps a CPU.
+
+
+@pytest.mark.parametrize("overrides", ["agent=trl_plus", "network=quasimetric"])
+def test_the_form_for_gpus_computes_the_same_losses_and_gradients(overrides, monkeypatch):
+    # At the start some targets equal their values, and rounding would decide which side of an expectile they are on.
+    config = load_config(
+        [*SMALL, *overrides.split(), "network.depth=1", "train.precision=float32", "agent.expectile=0.5"]
+    )
+    dataset, found = dataset_of([30, 30], np.random.default_rng(0).normal(size=(60, 2)), 2), []
+    state = Learner(build_agent(config), config).init(unit_scale(2))
+    for on_gpu in (False, True):
+        monkeypatch.setattr("transitive_rl.networks.kernels.on_gpu", lambda answer=on_gpu: answer)
+        found.append(Learner(build_agent(config), config).measure(state, dataset, 0))
+    assert found[1] == pytest.approx(found[0], rel=1e-4)
 
 
 def test_mixed_precision_is_chosen_only_where_it_is_native(monkeypatch):

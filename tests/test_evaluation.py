@@ -20,8 +20,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 def play(policy, *overrides):
     config = load_config(overrides)
-    with Evaluator(config.environment, config.environment.spaces, config.eval, config.episode_seed) as evaluator:
-        return evaluator.evaluate(policy)
+    with Evaluator(config.environment, config.environment.spaces, config.eval) as evaluator:
+        return evaluator.evaluate(policy, config.episode_seed)
 
 
 def toward_goal(states, goals, step_ids):

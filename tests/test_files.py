@@ -199,11 +199,11 @@ def test_a_header_that_lies_about_its_size_is_refused(tmp_path):
 def test_sizes_past_2_to_the_31(tmp_path):
     huge = Shard(tmp_path / "huge.npz", 3 * 10**10, 99, 5, (), None)
     with pytest.raises(UserError, match=r"30,000,000,000 rows need [\d,.]+ GB .* are available"):
-        Window([huge], size=4, interval=1, seed=0, placement=HERE)
+        Window([huge], size=4, interval=1, seeds=[0], placement=HERE)
     shard = inspect_shard(POINTMAZE)
     many = Collection(tmp_path, (shard,) * 220_000, None)
     assert many.identity["rows"] == 2_202_200_000 > 2**31
-    with Window(many.shards, size=2, interval=1, seed=0, placement=HERE) as window:
+    with Window(many.shards, size=2, interval=1, seeds=[0], placement=HERE) as window:
         assert window.at(2**31 - 1).row_counts.tolist() == [10_010] * 2
 
 

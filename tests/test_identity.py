@@ -51,7 +51,7 @@ def program_of(*overrides):
     learner = Learner(agent := build_agent(config), config)
 
     def run(state, dataset, keys):
-        state, _ = learner._run_updates(state, dataset, 0, 0, 2)
+        state, _ = learner._constant.update(state, dataset, 0, 2)
         inputs = dataset.states[:1], dataset.states[:1, :2]
         return state.params, agent.act(state.params, (), *inputs, keys)
 

@@ -4,13 +4,13 @@ import errno
 import shutil
 import subprocess
 import sys
-from contextlib import nullcontext
+from contextlib import ExitStack
 
 import numpy as np
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
-from support import DATA, TINY, assert_same_state, files_of, finish, read_json, start, train_tiny
+from support import DATA, TINY, assert_same_state, files_of, finish, quick_evaluation, read_json, start, train_tiny
 
 from transitive_rl.analysis.labels import group_runs
 from transitive_rl.analysis.report import build_report
@@ -18,7 +18,6 @@ from transitive_rl.analysis.runs import find_runs
 from transitive_rl.cli.evaluate import main as evaluate
 from transitive_rl.cli.train import main
 from transitive_rl.errors import Damaged, UserError
-from transitive_rl.evaluation.evaluator import Evaluation, Outcome
 from transitive_rl.training.run_directory import RunDirectory
 from transitive_rl.training.stored import load_agent
 
@@ -40,12 +39,6 @@ def run(finished, tmp_path):
     return RunDirectory(shutil.copytree(finished.path, tmp_path / "run"))
 
 
-def quick_evaluation(evaluator, actor, *_):
-    """Its outcomes change with the parameters, so each step has its own score, and it needs no simulator."""
-    random = np.random.default_rng(np.asarray(actor.params["policy"]["output"]["bias"]).view(np.uint32))
-    return Evaluation([Outcome(1 + n % 5, n, random.random() < 0.5, 1) for n in range(500)], {})
-
-
 schedules = st.tuples(st.sampled_from([4, 6, 8, 12]), st.sampled_from(["eval.times=1", "eval.times=2", "eval.every=2"]))
 
 
@@ -60,9 +53,9 @@ def test_a_continued_run_scores_as_an_unbroken_one_or_is_refused(tmp_path_factor
         )
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("transitive_rl.training.reporter.Evaluator", lambda *_: nullcontext())
-        patch.setattr("transitive_rl.training.reporter.evaluate_actor", quick_evaluation)
-        patch.setattr("transitive_rl.training.reporter.draw_rollouts", lambda *_: None)
+        patch.setattr("transitive_rl.training.examiner.Evaluator", lambda *_: ExitStack())
+        patch.setattr("transitive_rl.training.examiner.evaluate_actor", quick_evaluation)
+        patch.setattr("transitive_rl.training.examiner.draw_rollouts", lambda *_: None)
         run = train(tmp_path_factory.mktemp("continued"), *first)
         before = files_of(run)
         try:

@@ -31,7 +31,9 @@ def ensemble(members):
 
 @pytest.mark.parametrize(("precision", "tolerance"), [("float32", 1e-4), ("mixed", 3e-2)])
 @pytest.mark.parametrize("case", json.loads((DATA / "trl_losses.json").read_text()), ids=["plain", "distilled"])
-def test_losses_and_gradient_norms(case, precision, tolerance):
+@pytest.mark.parametrize("form_for_gpus", [False, True])
+def test_losses_and_gradient_norms(case, precision, tolerance, form_for_gpus, monkeypatch):
+    monkeypatch.setattr("transitive_rl.networks.kernels.on_gpu", lambda: form_for_gpus)
     settings, networks = case["settings"], case["networks"]
     config = load_config(
         [
@@ -43,10 +45,11 @@ def test_losses_and_gradient_norms(case, precision, tolerance):
     )
     agent = TRL(config, Spaces(3, 2, goal_columns=(0, 1) if settings["distill"] else (0, 1, 2)))
     given = {key: jnp.array(values) for key, values in case["batch"].items()}
+    size = agent.spaces.goal_size
     batch = Batch(
-        Rows(jnp.zeros(8, int), given["s_i"], given["a_i"], given["s_i"]),
-        Rows(given["k_minus_i"], given["s_k"], given["a_k"], given["s_k"]),
-        Rows(given["j_minus_i"], given["s_j"], None, given.get("oracle_j", given["s_j"])),
+        Rows(jnp.zeros(8, int), given["s_i"], given["a_i"], given["s_i"][:, :size]),
+        Rows(given["k_minus_i"], given["s_k"], given["a_k"], given["s_k"][:, :size]),
+        Rows(given["j_minus_i"], given["s_j"], given["a_k"] * jnp.nan, given.get("oracle_j", given["s_j"])),
         given["actor_goal"],
     )
     params = {name: ensemble(networks[name]) for name in ("critic", "oracle_critic") if name in networks}

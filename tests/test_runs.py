@@ -146,8 +146,8 @@ def test_a_real_divergence_fails_the_run(tmp_path):
 def test_non_finite_parameters_never_replace_a_good_checkpoint(tmp_path, monkeypatch):
     update = Learner.update
 
-    def poisoned(self, state, dataset, start, stop):
-        state, finite = update(self, state, dataset, start, stop)
+    def poisoned(self, state, dataset, start, stop, numbers):
+        state, finite = update(self, state, dataset, start, stop, numbers)
         return state._replace(
             params=jax.tree.map(lambda leaf: leaf * (np.nan if stop >= 15 else 1), state.params)
         ), finite

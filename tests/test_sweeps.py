@@ -117,6 +117,7 @@ def test_a_killed_sweep_leaves_no_process_and_its_job_saves(tmp_path):
 
 def test_shares_of_a_machine(monkeypatch):
     monkeypatch.setattr(execute, "usable_cores", lambda: list(range(8)))
+    monkeypatch.setattr(execute, "core_count", lambda: 8)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "2,5")
     assert execute.divide_machine(-1, True) == [execute.Share([0, 1, 2, 3], "2"), execute.Share([4, 5, 6, 7], "5")]
     assert execute.Share([0], "5").variables == {"CUDA_VISIBLE_DEVICES": "5", "MUJOCO_EGL_DEVICE_ID": "5"}
@@ -141,24 +142,25 @@ def test_local_jobs_run_side_by_side_survive_a_crash_and_save_on_ctrl_c(tmp_path
         "train.steps=10000000",
         "train.log_every=500",
         "train.device=cpu",
-        "seed=0,1,2,3",
+        "seed=range(8)",
+        "pack=2",
     ]
     sweep = start(
         *command, "launcher=local", "hydra.launcher.n_jobs=2", f"sweep_dir={tmp_path}", start_new_session=True
     )
     try:
-        wait_until(under_way(tmp_path, 2), sweep)
+        wait_until(under_way(tmp_path, 4), sweep)
         first, second = job_processes(sweep)
         if sys.platform == "linux" and len(os.sched_getaffinity(0)) > 1:
             assert not set(first.cpu_affinity()) & set(second.cpu_affinity())
         first.kill()
-        wait_until(under_way(tmp_path, 3), sweep)
+        wait_until(under_way(tmp_path, 6), sweep)
     finally:
         os.killpg(sweep.pid, signal.SIGINT)
     code, output = finish(sweep)
     assert code != 0 and "killed by SIGKILL" in output and "Traceback" not in output
-    assert all(count in output for count in ("1 failed", "2 unfinished", "1 not started"))
-    assert sum(any(run.checkpoints.glob("*")) for run in runs_in(tmp_path)) >= 2
+    assert all(count in output for count in ("2 failed", "4 unfinished", "2 not started"))
+    assert sum(any(run.checkpoints.glob("*")) for run in runs_in(tmp_path)) >= 4
 
 
 def assert_ends_like_an_unbroken_run(sweep, tmp_path):

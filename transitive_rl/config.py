@@ -28,6 +28,7 @@ from transitive_rl.schema import (
     Settings,
     Share,
     Steps,
+    Traced,
     UserPath,
     Width,
     flatten,
@@ -97,18 +98,18 @@ class AgentConfig(Settings):
     label: Name[str]
     implementation: str
     discount: OpenUnit
-    expectile: OpenUnit
-    lam: NonNegativeFloat
+    expectile: Traced[OpenUnit]
+    lam: Traced[NonNegativeFloat]
     loss: Literal["bce", "squared"]
-    tau: Annotated[float, Field(gt=0, le=1)]
+    tau: Traced[Annotated[float, Field(gt=0, le=1)]]
     distill: bool
     goals: GoalMix
 
 
 class PolicyConfig(Settings):
     kind: Literal["ddpgbc", "awr", "rejection"]
-    alpha: NonNegativeFloat
-    beta: NonNegativeFloat = 3.0
+    alpha: Traced[NonNegativeFloat]
+    beta: Traced[NonNegativeFloat] = 3.0
     samples: Acting[Annotated[int, Field(gt=0, le=10_000)]]
     flow_steps: Acting[Annotated[int, Field(gt=0, le=1000)]]
     goals: GoalMix
@@ -132,7 +133,7 @@ class NetworkConfig(Settings):
 class TrainConfig(Settings):
     steps: Schedule[Steps]
     batch_size: Annotated[int, Field(gt=0, le=2**20)]
-    learning_rate: pydantic.PositiveFloat
+    learning_rate: Traced[pydantic.PositiveFloat]
     precision: Literal["auto", "float32", "mixed"]
     device: Logistic[Device]
     devices: Logistic[PositiveInt | Literal["all"]]
@@ -189,6 +190,7 @@ class Config(Settings):
     seed: Seed
     run_dir: Logistic[UserPath | None]
     sweep_dir: Logistic[UserPath]
+    pack: Logistic[Annotated[int, Field(gt=0, le=64)] | Literal["auto"]] = "auto"
     env: EnvConfig
     data: DataConfig
     agent: AgentConfig
@@ -260,7 +262,7 @@ class Config(Settings):
 
 
 @cache
-def keys_with(*roles: Role) -> tuple[str, ...]:
+def keys_with(*roles: Role, of: type[Settings] = Config) -> tuple[str, ...]:
     """The dotted keys, or whole sections, that have one of these roles."""
 
     def search(kind: type[Settings], prefix: str) -> Iterator[str]:
@@ -270,4 +272,4 @@ def keys_with(*roles: Role) -> tuple[str, ...]:
             elif isinstance(field.annotation, type) and issubclass(field.annotation, Settings):
                 yield from search(field.annotation, f"{prefix}{name}.")
 
-    return tuple(search(Config, ""))
+    return tuple(search(of, ""))

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
 import pydantic
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, WrapValidator
 
 from transitive_rl.errors import UserError
 
@@ -24,6 +24,7 @@ class Role(Enum):
     NAME = auto()  # It names something that counts by its content.
     SCHEDULE = auto()  # It changes the score, but not the updates so far, so a run may go on with another value.
     ACTING = auto()  # It changes the score, but no update, so a trained agent may be evaluated with another value.
+    TRACED = auto()  # A number that compiled programs take as an argument, so that runs of a pack may differ in it.
 
 
 T = TypeVar("T")
@@ -31,6 +32,10 @@ Logistic = Annotated[T, Role.LOGISTIC]
 Name = Annotated[T, Role.NAME]
 Schedule = Annotated[T, Role.SCHEDULE]
 Acting = Annotated[T, Role.ACTING]
+# JAX's tracers have an `aval`. One stands for a value that was checked before.
+Traced = Annotated[
+    T, Role.TRACED, WrapValidator(lambda value, check: value if hasattr(value, "aval") else check(value))
+]
 
 Share = Annotated[float, Field(ge=0, le=1)]
 OpenUnit = Annotated[float, Field(gt=0, lt=1)]

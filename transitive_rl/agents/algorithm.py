@@ -93,7 +93,7 @@ class Algorithm(ABC):
 
     def split(self, key: Array, i: Array, j: Array) -> Array:
         """The row k at which the target bootstraps. It is cut off at the end of the trajectory."""
-        return i + self.stride
+        return i + jnp.minimum(self.stride, 2**30)
 
     def discounted(self, u: Rows, v: Rows) -> Array:
         """γ^(v − u): the value of following the recorded path from row u to row v. 0 if v is not on it."""

@@ -14,6 +14,7 @@ from transitive_rl.agents.batches import Batch, Rows
 from transitive_rl.agents.losses import cross_entropy, distance, expectile_loss
 from transitive_rl.config import Config
 from transitive_rl.envs.spaces import Spaces
+from transitive_rl.networks import kernels
 from transitive_rl.policies.protocol import Metrics, Params
 
 Leg = Callable[[Rows, Rows], Array]
@@ -23,6 +24,7 @@ class Agent(Algorithm):
     """Learns from rows i ≤ k ≤ j of one trajectory, with i < j."""
 
     goal_kinds: ClassVar[tuple[str, ...]] = ("future",)
+    joins_legs: ClassVar[bool] = False  # Whether its target needs both leg(i, k) and leg(k, j).
 
     @abstractmethod
     def split(self, key: Array, i: Array, j: Array) -> Array:
@@ -52,7 +54,7 @@ class Agent(Algorithm):
         i, k, j, config = batch.i, batch.k, batch.j, self.config
         logits = self._pair_logits(params, i, j)
         values = jax.lax.stop_gradient(jax.nn.sigmoid(logits))
-        targets = self.target(partial(self.leg, target_params), i, k, j)
+        targets = self.target(self._legs(target_params, i, k, j), i, k, j)
         losses = {
             "value_loss": expectile_loss(
                 logits, targets, expectile=config.expectile, discount=config.discount, lam=config.lam, kind=config.loss
@@ -73,6 +75,15 @@ class Agent(Algorithm):
     def logits(self, params: Params, states: Array, goals: Array, actions: Array) -> Array:
         network = params["oracle_critic" if self.distills else "critic"]
         return jnp.asarray(self.critic.apply({"params": network}, states, goals, actions))
+
+    def _legs(self, target_params: Params, i: Rows, k: Rows, j: Rows) -> Leg:
+        """`leg`. A GPU computes two legs faster in one pass."""
+        leg = partial(self.leg, target_params)
+        if not (self.joins_legs and kernels.on_gpu()):
+            return leg
+        first, second = jnp.split(leg(i.followed_by(k), k.followed_by(j)), 2, axis=-1)
+        known = {(id(i), id(k)): first, (id(k), id(j)): second}
+        return lambda u, v: known[id(u), id(v)] if (id(u), id(v)) in known else leg(u, v)
 
     def _pair_logits(self, params: Params, u: Rows, v: Rows) -> Array:
         goal = v.state if self.distills else v.goal

@@ -25,6 +25,11 @@ class Rows(NamedTuple):
     goal: Array  # The state in the form in which the task gives its goals: φ(state), or the state itself.
     last: Array | int = 2**31 - 1  # The last row of its trajectory.
 
+    def followed_by(self, other: "Rows") -> "Rows":
+        """Both batches as one."""
+        both = (rows._replace(last=jnp.broadcast_to(rows.last, rows.row.shape)) for rows in (self, other))
+        return Rows._make(map(jnp.concatenate, zip(*both, strict=True)))
+
     def steps_to(self, other: "Rows") -> Array:
         """Along the recorded path, and infinite where that does not lead to `other`."""
         return jnp.where((self.row <= other.row) & (other.row <= self.last), other.row - self.row, jnp.inf)

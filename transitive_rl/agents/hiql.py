@@ -28,7 +28,7 @@ from transitive_rl.policies.awr import AWR
 from transitive_rl.policies.distributions import Gaussian
 from transitive_rl.policies.factory import build_policy
 from transitive_rl.policies.protocol import Metrics, Params
-from transitive_rl.schema import Steps, Width
+from transitive_rl.schema import Steps, Traced, Width
 
 
 class TwoLevelBatch(NamedTuple):
@@ -42,9 +42,9 @@ class TwoLevelBatch(NamedTuple):
 
 class HIQL(Algorithm):
     class Options(Algorithm.Options):
-        subgoal_steps: Steps
+        subgoal_steps: Traced[Steps]
         code_size: Width
-        high_beta: NonNegativeFloat
+        high_beta: Traced[NonNegativeFloat]
 
     options: Options
     policy: AWR

@@ -10,20 +10,20 @@ from transitive_rl.agents.qv import QVAlgorithm
 from transitive_rl.config import Config
 from transitive_rl.envs.spaces import Spaces
 from transitive_rl.policies.protocol import Metrics, Params
-from transitive_rl.schema import OpenUnit, Steps
+from transitive_rl.schema import OpenUnit, Steps, Traced
 
 
 class NStep(QVAlgorithm):
     class Options(QVAlgorithm.Options):
-        n: Steps
-        quantile: OpenUnit
+        n: Traced[Steps]
+        quantile: Traced[OpenUnit]
 
     options: Options
     reads = ("discount", "tau", "goals")
 
     def __init__(self, config: Config, spaces: Spaces) -> None:
         super().__init__(config, spaces)
-        self.stride = min(self.options.n, 2**30)
+        self.stride = self.options.n
 
     def value_losses(self, params: Params, target_params: Params, batch: Batch) -> tuple[Metrics, Metrics]:
         i, k, j = batch.i, batch.k, batch.j

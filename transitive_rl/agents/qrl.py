@@ -11,11 +11,12 @@ from transitive_rl.config import Config
 from transitive_rl.envs.spaces import Spaces
 from transitive_rl.networks.quasimetric import check_width, interval_distance
 from transitive_rl.policies.protocol import Metrics, Params
+from transitive_rl.schema import Traced
 
 
 class QRL(Algorithm):
     class Options(Algorithm.Options):
-        slack: PositiveFloat
+        slack: Traced[PositiveFloat]
 
     options: Options
     has_codes = True

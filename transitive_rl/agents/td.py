@@ -9,12 +9,12 @@ import jax.numpy as jnp
 from jax import Array
 
 from transitive_rl.agents.base import Agent, Leg, Rows
-from transitive_rl.schema import Steps
+from transitive_rl.schema import Steps, Traced
 
 
 class TD(Agent):
     class Options(Agent.Options):
-        n: Steps
+        n: Traced[Steps]
 
     options: Options
 

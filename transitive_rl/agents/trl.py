@@ -21,6 +21,8 @@ from transitive_rl.agents.base import Agent, Leg, Rows
 
 
 class TRL(Agent):
+    joins_legs = True
+
     def split(self, key: Array, i: Array, j: Array) -> Array:
         """Uniform on i … j − 1."""
         return jax.random.randint(key, i.shape, i, j)

@@ -32,7 +32,8 @@ Combination = tuple[str, ...]  # One override from each axis.
 
 def launch_overrides(overrides: Sequence[str]) -> list[str]:
     """The arguments that concern the sweep as a whole."""
-    chosen = [o for o in overrides if o.lstrip("+~").startswith(("hydra.", "hydra/", "launcher=", "experiment="))]
+    starts = ("hydra.", "hydra/", "launcher=", "experiment=", "pack=")
+    chosen = [override for override in overrides if override.lstrip("+~").startswith(starts)]
     if swept := [override.input_line for override in parse_overrides(chosen) if override.is_sweep_override()]:
         raise UserError(f"{swept[0]}: this applies to the whole sweep; give one value")
     if len(presets := {override for override in chosen if key_of(override) == "experiment"}) > 1:

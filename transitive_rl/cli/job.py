@@ -1,4 +1,4 @@
-"""The process of one sweep job: `python -m transitive_rl.cli.job NOTE_FILE [CORE ...]`."""
+"""The process of one pack: `python -m transitive_rl.cli.job [CORE,...] NOTE_FILE ...`."""
 
 import os
 import signal
@@ -19,11 +19,11 @@ def _stop_when_input_closes() -> None:
 
 
 if __name__ == "__main__":
-    if sys.argv[2:] and sys.platform == "linux":
-        os.sched_setaffinity(0, map(int, sys.argv[2:]))
+    if sys.argv[1] and sys.platform == "linux":
+        os.sched_setaffinity(0, map(int, sys.argv[1].split(",")))
     threading.Thread(target=_stop_when_input_closes, daemon=True).start()
     keep_compiled_programs()
     with plain_errors():
-        job = Job.read(Path(sys.argv[1]))
-        start_only(job.config.train.device)
-        run_here(job)
+        pack = [Job.read(Path(note)) for note in sys.argv[2:]]
+        start_only(pack[0].config.train.device)
+        run_here(pack)

@@ -2,7 +2,7 @@
 
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -17,8 +17,9 @@ from omegaconf import DictConfig
 from transitive_rl.cli.compose import hydra_errors, own_hydra
 from transitive_rl.console import say
 from transitive_rl.errors import Interrupted, UserError
-from transitive_rl.sweeps.execute import divide_machine, run_alone, run_here, run_side_by_side
+from transitive_rl.sweeps.execute import Share, divide_machine, run_alone, run_here, run_side_by_side
 from transitive_rl.sweeps.job import FOLDER, Job
+from transitive_rl.sweeps.packs import plan_packs
 
 GPU_REQUESTS = ("gpus_per_node", "gpus_per_task", "gres", "additional_parameters")  # Of Slurm.
 
@@ -38,16 +39,28 @@ class Launcher:
         per_node, per_task, *others = (self._config.hydra.launcher[key] for key in GPU_REQUESTS)
         return bool(per_node or per_task) or "gpu" in str(others)
 
-    def launch(self, jobs: Sequence[Job]) -> None:
+    def launch(self, jobs: Sequence[Job], streams: Callable[[Job], bool]) -> None:
+        """`streams` tells whether a job's data is larger than its window."""
+        plan = partial(plan_packs, jobs, streams=streams)
         if self.runs_here:
-            for job in jobs:
-                run_here(job)
-        elif self._name == "local":
-            self._share_machine(jobs)
-        else:
-            self._submit(jobs)
+            from transitive_rl.training.devices import find_devices
 
-    def _share_machine(self, jobs: Sequence[Job]) -> None:
+            accelerated = any(find_devices(job.config.train)[0].platform != "cpu" for job in jobs)
+            for pack in plan(accelerated, 1):
+                run_here(pack)
+        elif self._name == "local":
+            divide, at_once = self._share_machine(jobs)
+            packs = plan(divide(at_once)[0].gpu is not None, at_once)
+            shares = divide(min(len(packs), at_once))
+            say(f"Running {len(packs)} jobs, {len(shares)} at a time; the logs are in {jobs[0].note_file.parent}")
+            run_side_by_side(packs, shares)
+        else:
+            on_gpus = self.asks_for_gpus or any(job.config.train.device in ("gpu", "tpu") for job in jobs)
+            # On a cluster's CPUs, more jobs finish sooner.
+            self._submit(plan(on_gpus, 1 if on_gpus else len(jobs)))
+
+    def _share_machine(self, jobs: Sequence[Job]) -> tuple[Callable[[int], list[Share]], int]:
+        """A function that divides it into so many shares, and the most that are wanted."""
         count, wanted = self._config.hydra.launcher.n_jobs, {job.config.train.devices for job in jobs}
         if not isinstance(count, int):
             raise UserError(f"hydra.launcher.n_jobs={count}: must be a whole number")
@@ -55,15 +68,13 @@ class Launcher:
             raise UserError("launcher=local shares the machine out, so train.devices=all has no meaning; give a number")
         use_gpus = any(job.config.train.device != "cpu" for job in jobs)
         divide = partial(divide_machine, use_gpus=use_gpus, gpus_per_job=max(map(int, wanted)))
-        shares = divide(min(len(jobs), count if count > 0 else len(divide(count))))
-        say(f"Running {len(shares)} at a time; the logs are in {jobs[0].note_file.parent}")
-        run_side_by_side(jobs, shares)
+        return divide, min(len(jobs), count if count > 0 else len(divide(count)))
 
-    def _submit(self, jobs: Sequence[Job]) -> None:
+    def _submit(self, packs: Sequence[Sequence[Job]]) -> None:
         config = self._config
-        config.sweep_dir = str(jobs[0].note_file.parents[1]).replace("${", "\\${")
+        config.sweep_dir = str(packs[0][0].note_file.parents[1]).replace("${", "\\${")
         config.hydra.sweep.dir = f"{config.sweep_dir}/{FOLDER}"
-        task = partial(_run_numbered, [job.note_file for job in jobs], sys.path)
+        task = partial(_run_numbered, [[job.note_file for job in pack] for pack in packs], sys.path)
         # Each job reads its checked config from its note. Hydra only has to keep its own files in the sweep's folder.
         folder = str(config.hydra.sweep.dir).replace("'", "\\'")
         each = [*(o for o in self._overrides if o.startswith("launcher=")), f"hydra.sweep.dir='{folder}'"]
@@ -71,7 +82,7 @@ class Launcher:
             context = HydraContext(GlobalHydra.instance().config_loader(), Callbacks(config))
             plugin = Plugins.instance().instantiate_launcher(hydra_context=context, task_function=task, config=config)
             try:
-                for returned in plugin.launch([each] * len(jobs), initial_job_idx=0):
+                for returned in plugin.launch([each] * len(packs), initial_job_idx=0):
                     returned.return_value  # noqa: B018  (raises what the job raised)
             except Exception as error:
                 cause = next((line for line in str(error).splitlines() if line.strip()), type(error).__name__)
@@ -81,10 +92,10 @@ class Launcher:
                 ) from error
 
 
-def _run_numbered(notes: Sequence[Path], import_path: list[str], _: DictConfig) -> None:
+def _run_numbered(notes: Sequence[Sequence[Path]], import_path: list[str], _: DictConfig) -> None:
     """What a Hydra launcher calls, here or on another machine."""
     try:
-        run_alone(Job.read(notes[int(HydraConfig.get().job.num)]), import_path)
+        run_alone([Job.read(note) for note in notes[int(HydraConfig.get().job.num)]], import_path)
     except Interrupted as interruption:
         if interruption.signal_number == signal.SIGUSR2:
             signal.raise_signal(signal.SIGUSR2)  # Now that the run has saved, submitit's own handler requeues it.

@@ -1,8 +1,9 @@
 """`train.py -m`: check every job, and launch those that are left to do."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 from transitive_rl.cli.expand import expand, launch_overrides, run_key
 from transitive_rl.cli.jax_setup import start_only
@@ -33,7 +34,9 @@ def sweep(overrides: Sequence[str]) -> None:
         except Damaged as error:
             damage[job.note_file] = str(error)
     pending = [job for job in unfinished if not job.run.in_use]
-    _check(pending, check_devices=launcher.runs_here)
+    datasets: dict[str, TrainingData] = {}
+    data_of = partial(_data_of, datasets)
+    _check(pending, data_of, check_devices=launcher.runs_here)
     damaged = f", {len(damage)} damaged" if damage else ""
     say(f"{len(jobs)} runs: {len(jobs) - len(unfinished) - len(damage)} finished, {len(pending)} to do{damaged}")
     if busy := len(unfinished) - len(pending):
@@ -43,7 +46,7 @@ def sweep(overrides: Sequence[str]) -> None:
     try:
         if pending:
             with watching(pending):
-                launcher.launch(pending)
+                launcher.launch(pending, lambda job: len(data_of(job).files.shards) > job.config.data.window)
     finally:
         statuses = print_table(jobs)
     if statuses["finished"] < len(jobs):
@@ -57,23 +60,23 @@ def _on_gpu(job: Job) -> Job:
     return replace(job, config=job.config.model_copy(update={"train": train.model_copy(update={"device": "gpu"})}))
 
 
-def _check(jobs: Sequence[Job], check_devices: bool) -> None:
-    """What a config's own validation cannot see. It also gets the data, once, on a machine that has a network."""
+def _data_of(known: dict[str, TrainingData], job: Job) -> TrainingData:
+    """The data is fetched and checked once, here, on a machine that has a network."""
+    if (key := job.config.model_dump_json(include={"env", "data"})) not in known:
+        known[key] = data = obtain(job.config)
+        refuse_if_too_large(data.files.shards[0])
+        data.load_first()
+    return known[key]
+
+
+def _check(jobs: Sequence[Job], data_of: Callable[[Job], TrainingData], check_devices: bool) -> None:
+    """What a config's own validation cannot see."""
     if not jobs:
         return
     from transitive_rl.agents.algorithm import build_agent
     from transitive_rl.training.devices import find_devices
     from transitive_rl.training.optimizer import Optimizer
     from transitive_rl.training.reuse import check_fit
-
-    datasets: dict[str, TrainingData] = {}
-
-    def data_of(job: Job) -> TrainingData:
-        if (key := job.config.model_dump_json(include={"env", "data"})) not in datasets:
-            datasets[key] = data = obtain(job.config)
-            refuse_if_too_large(data.files.shards[0])
-            data.load_first()
-        return datasets[key]
 
     for job in jobs:
         config, train = job.config, job.config.train

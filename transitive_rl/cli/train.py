@@ -23,7 +23,7 @@ EXAMPLES = """examples:
   train.py env=pointmaze-large budget=laptop data.source=generated run_dir=DIR
   train.py env.name=antmaze-giant-stitch-v0 env.goals=state
   train.py env=gym env.name=my_module:Room-v0 data.path=room.npz budget=laptop
-  train.py -m experiment=td_n env=puzzle-4x5 seed=0,1,2,3 sweep_dir=DIR launcher=slurm
+  train.py -m experiment=td_n env=puzzle-4x5 seed=0,1,2,3 pack=8 sweep_dir=DIR launcher=slurm
 """
 
 
@@ -35,7 +35,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     with plain_errors():
         if any(override.startswith(("hydra.run.dir=", "hydra.sweep.dir=")) for override in overrides):
             raise UserError("Hydra's own folders are not used; give run_dir= or sweep_dir=")
-        if not arguments.multirun and (groups := {"experiment", "launcher"} & choices_of(overrides).keys()):
+        if not arguments.multirun and (groups := {"experiment", "launcher", "pack"} & choices_of(overrides).keys()):
             raise UserError(f"{min(groups)}= is for sweeps; add -m")
         if arguments.cfg:
             yaml.safe_dump(load_config(overrides).model_dump(mode="json"), sys.stdout, sort_keys=False)

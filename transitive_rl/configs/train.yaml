@@ -15,6 +15,7 @@ defaults:
 seed: 0
 run_dir: null
 sweep_dir: runs
+pack: auto
 
 env:
   kind: ogbench

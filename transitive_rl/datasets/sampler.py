@@ -15,7 +15,10 @@ TRIES_FOR_ROOM = 6  # For 25 rows of room in trajectories of 200, all of them fa
 
 
 class Dataset(NamedTuple):
-    """Shards in slots of equal capacity, end to end. A row's index is slot · capacity + its row in the shard."""
+    """Shards in slots of equal capacity, end to end. A row's index is slot · capacity + its row in the shard.
+
+    A slot whose counts are 0 is never drawn from: it belongs to another run of the pack.
+    """
 
     states: Array  # [slots · capacity, state size]
     actions: Array  # [slots · capacity, action size]
@@ -28,12 +31,12 @@ class Dataset(NamedTuple):
     def capacity(self) -> int:
         return len(self.states) // len(self.row_counts)
 
-    def draw_starts(self, key: Array, count: int, room: int = 1) -> Array:
+    def draw_starts(self, key: Array, count: int, room: int | Array = 1) -> Array:
         """Rows that `room` rows follow, uniformly. If such rows are scarce, some draws have only a successor."""
-        tries = 1 if room == 1 else TRIES_FOR_ROOM
+        tries = 1 if isinstance(room, int) and room == 1 else TRIES_FOR_ROOM  # More tries begin with the same draws.
         slot_base, place = self._draw_places(key, tries * count, self.start_counts)
         rows = slot_base + self.starts[slot_base + place]
-        if room == 1:
+        if tries == 1:
             return rows
         rows = rows.reshape(tries, count)
         return rows[(self.remaining[rows] >= room).argmax(axis=0), jnp.arange(count)]

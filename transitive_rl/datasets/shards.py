@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import psutil
 
 from transitive_rl.datasets.ends import end_keys, ends_checksum, read_ends
 from transitive_rl.datasets.npz import Archive, open_archive
 from transitive_rl.envs.spaces import Spaces
 from transitive_rl.errors import UserError
+from transitive_rl.hardware import free_memory
 
 KEYS = ("observations", "actions")
 GOALS = "achieved_goals"
@@ -47,6 +47,11 @@ class Shard:
     checksums: tuple[int, ...]
     stamp: dict[str, Any] | None  # How `trl-data generate` made it; None for any other file.
     goal_size: int = 0  # 0 if it has no achieved goals, or they were not asked for.
+
+    @property
+    def bytes(self) -> int:
+        """In memory: states, actions and two indices, at four bytes each."""
+        return self.rows * 4 * (self.state_size + self.action_size + 2)
 
     def load(self, capacity: int | None = None, spaces: Spaces | None = None) -> Trajectories:
         """In the form that an agent takes. Without `spaces`, the file must be in that form already."""
@@ -123,9 +128,8 @@ def index_trajectories(states: np.ndarray, actions: np.ndarray, ends: np.ndarray
 
 def refuse_if_too_large(largest: Shard, copies: int = 1, available: int | None = None, place: str = "memory") -> None:
     """`available` defaults to the host's free memory."""
-    available = psutil.virtual_memory().available if available is None else available
-    # States, actions and two indices, at four bytes each.
-    needed = copies * largest.rows * 4 * (largest.state_size + largest.action_size + 2)
+    available = free_memory() if available is None else available
+    needed = copies * largest.bytes
     if needed > available:
         raise UserError(
             f"{largest.path}: {copies} × {largest.rows:,} rows need {needed / 1e9:,.1f} GB of {place}, and "

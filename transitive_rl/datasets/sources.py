@@ -59,6 +59,19 @@ class TrainingData:
 
 
 def obtain(config: Config, summary: dict[str, Any] | None = None) -> TrainingData:
+    """`open_data`, with a warning if it is not the data that the user may expect."""
+    data = open_data(config, summary)
+    if isinstance(data.environment, OGBenchEnvironment):
+        warn_of_other_origin(data.files, data.environment.task)
+    if config.data.recipe_rows and data.files.rows < config.data.recipe_rows:
+        warn(
+            f"the recipe is for {config.data.recipe_rows:,} rows and this data has {data.files.rows:,}, "
+            "so expect a lower score than the paper's"
+        )
+    return data
+
+
+def open_data(config: Config, summary: dict[str, Any] | None = None) -> TrainingData:
     """Download, generate or convert the data if need be, and check every header against the environment."""
     environment, files = config.environment, find_files(config, summary)
     spaces = environment.find_spaces(files.sample)
@@ -71,13 +84,6 @@ def obtain(config: Config, summary: dict[str, Any] | None = None) -> TrainingDat
     if spaces.discrete:  # One column in the file becomes one for each action.
         largest = replace(max(files.shards, key=lambda shard: shard.rows), action_size=spaces.action_size)
         refuse_if_too_large(largest, min(len(files.shards), config.data.window))
-    if isinstance(environment, OGBenchEnvironment):
-        warn_of_other_origin(files, environment.task)
-    if config.data.recipe_rows and files.rows < config.data.recipe_rows:
-        warn(
-            f"the recipe is for {config.data.recipe_rows:,} rows and this data has {files.rows:,}, "
-            "so expect a lower score than the paper's"
-        )
     return data
 
 

@@ -17,13 +17,13 @@ class EpisodeId(NamedTuple):
 class SimulatorGroup:
     """Simulators by slot number, each built on first use."""
 
-    def __init__(self, make: Callable[[], Simulator], seed: int) -> None:
+    def __init__(self, make: Callable[[], Simulator]) -> None:
         self._simulators: dict[int, Simulator] = defaultdict(make)
-        self._seed = seed
 
-    def reset(self, episodes: dict[int, EpisodeId]) -> dict[int, tuple[np.ndarray, np.ndarray]]:
-        """Start an episode in each slot. Returns its state and goal."""
-        return {slot: self._simulators[slot].reset(self._seed, *episode) for slot, episode in episodes.items()}
+    def reset(self, request: tuple[int, dict[int, EpisodeId]]) -> dict[int, tuple[np.ndarray, np.ndarray]]:
+        """A seed, and the episode to start in each slot → its state and goal."""
+        seed, episodes = request
+        return {slot: self._simulators[slot].reset(seed, *episode) for slot, episode in episodes.items()}
 
     def step(self, request: tuple[np.ndarray, np.ndarray]) -> tuple[np.ndarray, ...]:
         """Slots and their actions → an array for each field of `Step`."""

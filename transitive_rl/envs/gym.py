@@ -133,7 +133,7 @@ def _action_space(sample: Sample, declared: Declared | None) -> dict[str, Any]:
             return {"action_size": int(high[0] - low[0]) + 1, "first_choice": int(low[0])}
     else:
         low, high = np.array(declared.low), np.array(declared.high)
-        if not np.isfinite([low, high]).all():
+        if not np.isfinite(high - low).all():
             lowest, highest = np.clip(sample.read_action_range(), low, high)
             low, high = np.where(np.isfinite(low), low, lowest), np.where(np.isfinite(high), high, highest)
     bounds = {"low": tuple(map(float, low)), "high": tuple(map(float, high))}

@@ -82,7 +82,8 @@ class Environment(ABC):
     has_simulator = True
     has_maze = False
     knows_distances = False
-    default_slots = 10  # Episodes under way at once.
+    default_slots = 10  # Episodes under way at once, on a small machine.
+    simulator_megabytes = 100
     steps_per_frame = 1  # In a video.
     traced_columns: tuple[int, ...] = ()  # The columns of a state that a picture of its path needs.
 

@@ -10,6 +10,7 @@ from transitive_rl.envs.protocol import Environment, Pairs
 
 FORMAT = 1
 MOST_ROWS = 200_000
+ROWS_READ = MOST_ROWS + 1000  # The last one's chunk of actions reaches further.
 BANDS = 8
 
 

@@ -13,10 +13,11 @@ from transitive_rl.envs.group import EpisodeId, SimulatorGroup
 from transitive_rl.envs.protocol import Environment
 from transitive_rl.envs.spaces import Spaces
 from transitive_rl.envs.workers import Workers
-from transitive_rl.hardware import usable_cores
+from transitive_rl.hardware import core_count, total_memory
 
 FORMAT = 1
 TRACED_EPISODES = 10  # For each task: the episodes whose paths are kept for the picture.
+MOST_WORKERS, SLOTS_PER_WORKER, WORKER_MEGABYTES, MEMORY_SHARE = 16, 5, 150, 0.3
 
 # (states, goals, step_ids) → actions. A step's id is (task, episode, time), which names the action's random key.
 Policy = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
@@ -70,6 +71,16 @@ class Evaluation:
         return {f"{section(self.planned)}/{name}": float(value) for name, value in found.items()}
 
 
+def slots_and_workers(environment: Environment, config: EvalConfig) -> tuple[int, int]:
+    """Unless they are given: a worker for each core, and enough slots to keep those busy, within a share of memory."""
+    budget = MEMORY_SHARE * total_memory() / 1e6
+    workers = config.workers or int(np.clip(budget / 2 / WORKER_MEGABYTES, 1, min(core_count(), MOST_WORKERS)))
+    fitting = (budget - workers * WORKER_MEGABYTES) / environment.simulator_megabytes
+    wanted = max(environment.default_slots, SLOTS_PER_WORKER * workers)
+    slots = min(config.parallel or int(np.clip(fitting, 1, wanted)), config.episodes * len(environment.task_ids))
+    return slots, min(workers, slots)
+
+
 class Evaluator:
     """Plays episodes in a fixed number of slots, and gives a slot the next episode when its own one ends.
 
@@ -77,15 +88,14 @@ class Evaluator:
     workers, so the results do not either.
     """
 
-    def __init__(self, environment: Environment, spaces: Spaces, config: EvalConfig, seed: int) -> None:
-        self._columns, self._spaces, self.seed = list(environment.traced_columns), spaces, seed
+    def __init__(self, environment: Environment, spaces: Spaces, config: EvalConfig) -> None:
+        self._columns, self._spaces = list(environment.traced_columns), spaces
         self.episodes = [EpisodeId(task, number) for number in range(config.episodes) for task in environment.task_ids]
-        self.slots = min(config.parallel or environment.default_slots, len(self.episodes))
+        self.slots, workers = slots_and_workers(environment, config)
         self._traced = max(config.videos, TRACED_EPISODES if environment.has_maze else 0)
-        build = partial(SimulatorGroup, environment.simulator_maker(spaces), seed)
-        self._workers = Workers(build, min(config.workers or min(len(usable_cores()), 8), self.slots))
+        self._workers = Workers(partial(SimulatorGroup, environment.simulator_maker(spaces)), workers)
 
-    def evaluate(self, policy: Policy, on_step: Callable[[int], None] = lambda finished: None) -> Evaluation:
+    def evaluate(self, policy: Policy, seed: int, on_step: Callable[[int], None] = lambda finished: None) -> Evaluation:
         """`on_step` hears how many episodes have finished, and may raise to abandon the evaluation."""
         columns, spaces = self._columns, self._spaces
         states, goals = (np.zeros((self.slots, size), np.float32) for size in (spaces.state_size, spaces.goal_size))
@@ -98,7 +108,7 @@ class Evaluator:
 
         while waiting or playing.any():
             starting = {slot: waiting.popleft() for slot in np.flatnonzero(~playing)[: len(waiting)].tolist()}
-            for slot, (state, goal) in self._reset(starting).items():
+            for slot, (state, goal) in self._reset(seed, starting).items():
                 states[slot], goals[slot], step_ids[slot], playing[slot] = state, goal, (*starting[slot], 0), True
                 if starting[slot].episode < self._traced:
                     trace = Trace(goal if spaces.has_partial_goals else goal[columns], [state[columns]])
@@ -121,12 +131,13 @@ class Evaluator:
             on_step(len(outcomes))
         return Evaluation(sorted(outcomes), traces)
 
-    def _reset(self, starting: dict[int, EpisodeId]) -> dict[int, tuple[np.ndarray, np.ndarray]]:
+    def _reset(self, seed: int, starting: dict[int, EpisodeId]) -> dict[int, tuple[np.ndarray, np.ndarray]]:
         count = len(self._workers)
         requests: dict[int, dict[int, EpisodeId]] = {}
         for slot, episode in starting.items():
             requests.setdefault(slot % count, {})[slot] = episode
-        return {slot: start for reply in self._workers.call("reset", requests) for slot, start in reply.items()}
+        replies = self._workers.call("reset", {worker: (seed, episodes) for worker, episodes in requests.items()})
+        return {slot: start for reply in replies for slot, start in reply.items()}
 
     def _step(self, slots: np.ndarray, actions: np.ndarray) -> tuple[np.ndarray, ...]:
         """Returns the slots in the workers' order, then the arrays of `SimulatorGroup.step` in that order."""
@@ -139,4 +150,7 @@ class Evaluator:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         self._workers.close()

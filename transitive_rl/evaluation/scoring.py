@@ -13,6 +13,7 @@ from transitive_rl.policies.planner import Nodes, Planner
 def evaluate_actor(
     evaluator: Evaluator,
     actor: Actor,
+    seed: int,
     nodes: Nodes | None,
     progress: Progress,
     raise_if_signalled: Callable[[], None] = lambda: None,
@@ -24,7 +25,7 @@ def evaluate_actor(
         raise_if_signalled()
         progress.update(bar, completed=finished)
 
-    player = Player(actor, evaluator.slots, evaluator.seed, Planner(nodes, actor.distances) if nodes else None)
-    evaluation = evaluator.evaluate(player, on_step)
+    player = Player(actor, evaluator.slots, seed, Planner(nodes, actor.distances) if nodes else None)
+    evaluation = evaluator.evaluate(player, seed, on_step)
     progress.remove_task(bar)
     return replace(evaluation, planned=nodes is not None)

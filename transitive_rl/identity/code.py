@@ -30,7 +30,7 @@ METHODS = ("agents", "networks", "policies")
 # And all of these. The data counts by its content, not by its generator.
 SHARED = (
     *("datasets.ends", "datasets.sampler", "datasets.shards", "datasets.window"),
-    *("training.learner", "training.optimizer", "training.reuse"),
+    *("training.learner", "training.numbers", "training.stacking", "training.optimizer", "training.reuse"),
     *("agents.actor", "envs.group", "envs.protocol", "envs.spaces", "evaluation.evaluator", "evaluation.scoring"),
 )
 SIMULATORS = {
@@ -82,8 +82,12 @@ def _as_data(value: Any) -> Any:
 
 def recorded_code(config: Config, summary: Mapping[str, Any]) -> dict[str, Any]:
     """Format 1 has no fingerprint. The package's agents were then in their first edition; others are unknown."""
-    ours = config.agent.implementation.partition(":")[0] in _released()
+    ours = is_shipped(config.agent.implementation.partition(":")[0])
     return summary.get("code") or {"fingerprint": RELEASED if ours else UNRECORDED, "modules": {}, "edited": False}
+
+
+def is_shipped(module: str) -> bool:
+    return module in _released()
 
 
 def release_table() -> dict[str, list[Any]]:

@@ -15,7 +15,7 @@ from jax import Array
 from transitive_rl.config import Config
 from transitive_rl.errors import UserError
 from transitive_rl.naming import resolve
-from transitive_rl.networks import BODIES, CRITICS, PLAIN
+from transitive_rl.networks import BODIES, CRITICS, PLAIN, kernels
 
 SMALL_OUTPUT = 0.01  # A Gaussian policy starts near the middle of the action range.
 SUPPLIED = ("depth", "width", "outputs", "mixed", "output_variance", "network", "parent", "name")
@@ -51,8 +51,16 @@ class Ensemble(nn.Module):
 
     @nn.compact
     def __call__(self, *inputs: Array) -> Array:
-        members = [self.member(name=f"member_{m}") for m in range(self.members)]
-        return jnp.stack([_checked(member(*inputs), member, len(inputs[0]), 1)[:, 0] for member in members])
+        names, member = [f"member_{m}" for m in range(self.members)], self.member(parent=None)
+
+        def scalar(outputs: Any) -> Array:
+            return _checked(outputs, member, len(inputs[0]), 1)[:, 0]
+
+        if self.is_initializing() or not kernels.on_gpu():
+            return jnp.stack([scalar(self.member(name=name)(*inputs)) for name in names])
+        # All in one pass. The parameters are stored apart, so that a checkpoint is the same on every device.
+        stacked = jax.tree.map(lambda *leaves: jnp.stack(leaves), *(self.variables["params"][name] for name in names))
+        return jax.vmap(lambda params: scalar(member.apply({"params": params}, *inputs)))(stacked)
 
 
 class Networks:

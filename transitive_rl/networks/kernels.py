@@ -1,4 +1,7 @@
-"""The two operations that an update spends its time in, differentiated by hand."""
+"""The two operations that an update spends its time in, each in the form that its device runs fastest.
+
+A CPU gains from derivatives that are written by hand. A GPU's compiler does better with JAX's own.
+"""
 
 import math
 from functools import partial
@@ -6,6 +9,7 @@ from functools import partial
 import jax
 import jax.numpy as jnp
 from jax import Array
+from jax.extend.backend import get_default_device
 
 # XLA's CPU compiler stops at 256-bit vectors unless asked. Other devices, and CPUs without wider ones, ignore this.
 jit = partial(jax.jit, compiler_options={"xla_cpu_prefer_vector_width": 512})
@@ -13,6 +17,26 @@ jit = partial(jax.jit, compiler_options={"xla_cpu_prefer_vector_width": 512})
 NORM_EPSILON = 1e-6
 GELU_LINEAR = math.sqrt(2 / math.pi)
 GELU_CUBIC = 0.044715 * GELU_LINEAR
+
+
+def is_recent_gpu(device: jax.Device) -> bool:
+    """One of NVIDIA's from Ampere on, which multiply bfloat16 natively."""
+    generation = str(getattr(device, "compute_capability", "")).partition(".")[0]
+    return device.platform == "gpu" and generation.isdecimal() and int(generation) >= 8
+
+
+def on_gpu() -> bool:
+    """Whether the program that is being traced is for such a GPU, which prefers few large operations."""
+    return is_recent_gpu(get_default_device())
+
+
+def gpu_product(inputs: Array, kernel: Array, mixed: bool) -> Array:
+    """With `mixed`, all in bfloat16 but the sum. Otherwise near float32's accuracy, from three bfloat16 products."""
+    if mixed:
+        return jnp.dot(inputs.astype(jnp.bfloat16), kernel.astype(jnp.bfloat16))
+    missing = -len(kernel) % 16  # The tensor cores need such a multiple.
+    factors = jnp.pad(inputs, ((0, 0), (0, missing))), jnp.pad(kernel, ((0, missing), (0, 0)))
+    return jnp.dot(*factors, precision=jax.lax.DotAlgorithmPreset.BF16_BF16_F32_X3)
 
 
 def _dot(left: Array, right: Array) -> Array:

@@ -1,23 +1,24 @@
 """The multi-layer perceptron of the paper, and its layers."""
 
+from collections.abc import Callable
+from functools import partial
+
 from flax import linen as nn
 from jax import Array
 
-from transitive_rl.networks.kernels import gelu_norm, product
+from transitive_rl.networks import kernels
 
 
 class Linear(nn.Module):
     size: int
-    mixed: bool = False
-    by_hand: bool = True
+    multiply: Callable[[Array, Array], Array]
     variance: float = 1.0  # Of the initial kernel, relative to Glorot's.
 
     @nn.compact
     def __call__(self, inputs: Array) -> Array:
         initializer = nn.initializers.variance_scaling(self.variance, "fan_avg", "uniform")
         kernel = self.param("kernel", initializer, (inputs.shape[-1], self.size))
-        multiply = product if self.by_hand else product.fun
-        return multiply(inputs, kernel, self.mixed) + self.param("bias", nn.initializers.zeros, (self.size,))
+        return self.multiply(inputs, kernel) + self.param("bias", nn.initializers.zeros, (self.size,))
 
 
 class GeluNorm(nn.Module):
@@ -27,7 +28,7 @@ class GeluNorm(nn.Module):
     def __call__(self, inputs: Array) -> Array:
         scale = self.param("scale", nn.initializers.ones, inputs.shape[1:])
         offset = self.param("bias", nn.initializers.zeros, inputs.shape[1:])
-        return (gelu_norm if self.by_hand else gelu_norm.fun)(inputs, scale, offset)
+        return (kernels.gelu_norm if self.by_hand else kernels.gelu_norm.fun)(inputs, scale, offset)
 
 
 class MLP(nn.Module):
@@ -43,7 +44,7 @@ class MLP(nn.Module):
     @nn.compact
     def __call__(self, inputs: Array) -> Array:
         hidden = self.hidden_layers(inputs.reshape(-1, inputs.shape[-1]))
-        outputs = Linear(self.outputs, False, self.by_hand, self.output_variance, name="output")(hidden)
+        outputs = Linear(self.outputs, partial(self._product, mixed=False), self.output_variance, name="output")(hidden)
         return outputs.reshape(*inputs.shape[:-1], self.outputs)
 
     def hidden_layers(self, hidden: Array) -> Array:
@@ -52,6 +53,12 @@ class MLP(nn.Module):
         return hidden
 
     def layer(self, inputs: Array, number: int) -> Array:
-        # bfloat16 would round a maze coordinate by more than a step, so the first layer stays in float32.
-        linear = Linear(self.width, self.mixed and number > 0, self.by_hand, name=f"linear_{number}")
-        return GeluNorm(self.by_hand, name=f"norm_{number}")(linear(inputs))
+        for_gpu = self.mixed and kernels.on_gpu()
+        # bfloat16 would round a maze coordinate by more than a step, so the first layer keeps float32's accuracy.
+        multiply = partial(kernels.gpu_product if for_gpu else self._product, mixed=self.mixed and number > 0)
+        linear = Linear(self.width, multiply, name=f"linear_{number}")
+        return GeluNorm(self.by_hand and not for_gpu, name=f"norm_{number}")(linear(inputs))
+
+    @property
+    def _product(self) -> Callable[..., Array]:
+        return kernels.product if self.by_hand else kernels.product.fun

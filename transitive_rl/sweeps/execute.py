@@ -1,4 +1,4 @@
-"""Running a sweep's job: in this process, or in its own, where a crash takes no other job with it."""
+"""Running a pack of a sweep's runs: in this process, or in its own, where a crash takes no other pack with it."""
 
 import contextlib
 import gc
@@ -12,30 +12,35 @@ import traceback
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 
 from transitive_rl.console import say
-from transitive_rl.errors import Interrupted, RunInUse, plain_message
-from transitive_rl.hardware import usable_cores, visible_gpus
+from transitive_rl.errors import Interrupted, RunInUse, UserError, plain_message
+from transitive_rl.hardware import core_count, usable_cores, visible_gpus
 from transitive_rl.sweeps.job import Job
+from transitive_rl.training.member import Member
 from transitive_rl.training.signals import STOP_SIGNALS, on_stop_signals
-from transitive_rl.training.train import train
+from transitive_rl.training.train import train_together
 
 
-def run_here(job: Job) -> None:
-    """A failure goes into the job's note."""
-    say(f"\n{job.name}")
-    try:
-        train(job.config)
-    except RunInUse as error:
-        say(str(error))
-    except Exception as error:
-        if (message := plain_message(error)) is None:
-            traceback.print_exc()
-        job.write_note(message or f"{type(error).__name__}: {error}")
+def run_here(pack: Sequence[Job]) -> None:
+    """A failure goes into its job's note."""
+    alone = len(pack) == 1
+    say(f"\n{pack[0].name}" if alone else f"\nA pack of {len(pack)} runs")
+    train_together([Member(job.config, partial(_note_failure, job), "" if alone else job.name) for job in pack])
     import jax
 
     jax.clear_caches()
     gc.collect()
+
+
+def _note_failure(job: Job, error: Exception) -> None:
+    if isinstance(error, RunInUse):
+        say(str(error))
+        return
+    if (message := plain_message(error)) is None:
+        traceback.print_exception(error)
+    job.write_note(message or f"{type(error).__name__}: {error}")
 
 
 @dataclass(frozen=True)
@@ -62,7 +67,7 @@ def divide_machine(jobs: int, use_gpus: bool, gpus_per_job: int = 1) -> list[Sha
     """`jobs` shares; or, if that is not positive, as many as there are GPUs or, without GPUs, cores."""
     cores, gpus = usable_cores(), visible_gpus() if use_gpus else []
     groups = [",".join(gpus[start:][:gpus_per_job]) for start in range(0, len(gpus) - gpus_per_job + 1, gpus_per_job)]
-    count = jobs if jobs > 0 else len(groups) or len(cores)
+    count = jobs if jobs > 0 else len(groups) or core_count()
     each = max(1, len(cores) // count)
     return [
         Share(cores[n * each % len(cores) :][:each], groups[n % len(groups)] if groups else None, count > len(groups))
@@ -70,42 +75,48 @@ def divide_machine(jobs: int, use_gpus: bool, gpus_per_job: int = 1) -> list[Sha
     ]
 
 
-def run_side_by_side(jobs: Sequence[Job], shares: Sequence[Share]) -> None:
-    """Each job gets a share to itself. A signal asks the running ones to save and stop."""
+def run_side_by_side(packs: Sequence[Sequence[Job]], shares: Sequence[Share]) -> None:
+    """Each pack gets a share to itself. A signal asks the running ones to save and stop."""
     free: queue.SimpleQueue[Share] = queue.SimpleQueue()
     for share in shares:
         free.put(share)
     stopping = threading.Event()
 
-    def run(job: Job) -> None:
+    def run(pack: Sequence[Job]) -> None:
         share = free.get()
         try:
             if not stopping.is_set():
-                _run_child(job, sys.path, share, stopping.is_set)
+                _run_child(pack, sys.path, share, stopping.is_set)
         finally:
             free.put(share)
 
     with on_stop_signals(lambda _: stopping.set()), ThreadPoolExecutor(len(shares)) as threads:
-        list(threads.map(run, jobs))
+        list(threads.map(run, packs))
 
 
-def run_alone(job: Job, import_path: Sequence[str]) -> None:
+def run_alone(pack: Sequence[Job], import_path: Sequence[str]) -> None:
     """For a scheduler's job. If a signal ends it, it has saved by the time that this raises `Interrupted`."""
     received: list[int] = []
     with on_stop_signals(received.append):
-        stopped_by = _run_child(job, import_path, Share(), lambda: bool(received))
+        stopped_by = _run_child(pack, import_path, Share(), lambda: bool(received))
     if (
         number := received[0] if received else stopped_by
     ):  # Slurm signals the child too, which may be the first to hear.
         raise Interrupted(number)
 
 
-def _run_child(job: Job, import_path: Sequence[str], share: Share, stopping: Callable[[], bool]) -> int | None:
+def _run_child(
+    pack: Sequence[Job], import_path: Sequence[str], share: Share, stopping: Callable[[], bool]
+) -> int | None:
     """Returns the stop signal that ended it, if any. It stops when its input closes, as it does if we are killed."""
     variables = os.environ | {"PYTHONPATH": os.pathsep.join(import_path)} | share.variables
-    command = [sys.executable, "-P", "-m", "transitive_rl.cli.job", str(job.note_file), *map(str, share.cores)]
+    notes, log_file = [str(job.note_file) for job in pack], pack[0].log_file
+    command = [sys.executable, "-P", "-m", "transitive_rl.cli.job", ",".join(map(str, share.cores)), *notes]
+    for job in pack[1:]:
+        with job.log_file.open("a") as log:
+            print(f"In a pack, whose log is {log_file.name}", file=log)
     with (
-        job.log_file.open("a") as log,
+        log_file.open("a") as log,
         subprocess.Popen(command, env=variables, stdin=subprocess.PIPE, stdout=log, stderr=log) as child,
     ):
         while child.returncode is None and not stopping():
@@ -116,5 +127,9 @@ def _run_child(job: Job, import_path: Sequence[str], share: Share, stopping: Cal
         return abs(code) % 128
     if code:
         cause = f"was killed by {signal.Signals(-code).name}" if code < 0 else "crashed"
-        job.write_note(f"its process {cause}; see {job.log_file}, and repeat the command to go on")
+        for job in pack:
+            with contextlib.suppress(UserError):
+                if job.status()[0] in ("finished", "failed"):
+                    continue
+            job.write_note(f"its process {cause}; see {log_file}, and repeat the command to go on")
     return None

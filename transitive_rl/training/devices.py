@@ -3,11 +3,11 @@
 from typing import Any
 
 import jax
-import psutil
 
 from transitive_rl.config import Config, TrainConfig
 from transitive_rl.errors import UserError
-from transitive_rl.hardware import cpu_features
+from transitive_rl.hardware import cpu_features, free_memory
+from transitive_rl.networks.kernels import is_recent_gpu
 from transitive_rl.schema import Device
 
 
@@ -30,14 +30,22 @@ def find_devices(config: TrainConfig) -> list[jax.Device]:
     return found[:count]
 
 
-def refuse_if_too_large(config: Config, state_shapes: Any, devices: list[jax.Device]) -> None:
-    """By a low estimate. On a CPU, a process that asks for too much is killed without a word."""
-    network = config.network
+def bytes_for_a_run(config: Config, state_shapes: Any, devices: int) -> float:
+    """A low estimate for each device, without the data."""
     state = sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(state_shapes))
     # The backward pass needs three numbers from each unit of each layer, and parameters are under a third of the state.
     units = sum(leaf.shape[1] for leaf in jax.tree.leaves(state_shapes.params) if leaf.ndim == 2)
-    needed = 1.25 * state + 12 * units * config.train.batch_size / len(devices)
-    available = (devices[0].memory_stats() or {}).get("bytes_limit") or psutil.virtual_memory().available
+    return 1.25 * state + 12 * units * config.train.batch_size / devices
+
+
+def memory_of(device: jax.Device) -> int:
+    return (device.memory_stats() or {}).get("bytes_limit") or free_memory()
+
+
+def refuse_if_too_large(config: Config, state_shapes: Any, devices: list[jax.Device]) -> None:
+    """On a CPU, a process that asks for too much is killed without a word."""
+    network = config.network
+    needed, available = bytes_for_a_run(config, state_shapes, len(devices)), memory_of(devices[0])
     if needed > available:
         raise UserError(
             f"{network.depth} layers of {network.width:,} with batches of {config.train.batch_size:,} need over "
@@ -48,9 +56,5 @@ def refuse_if_too_large(config: Config, state_shapes: Any, devices: list[jax.Dev
 
 def fastest_precision(device: jax.Device) -> str:
     """Mixed where the hardware multiplies bfloat16 natively. Elsewhere it is slower than float32."""
-    if device.platform == "cpu":
-        native = "avx512_bf16" in cpu_features()
-    else:
-        generation = str(getattr(device, "compute_capability", "")).partition(".")[0]  # NVIDIA: 8 is Ampere.
-        native = device.platform == "tpu" or (generation.isdecimal() and int(generation) >= 8)
+    native = {"cpu": "avx512_bf16" in cpu_features(), "tpu": True}.get(device.platform) or is_recent_gpu(device)
     return "mixed" if native else "float32"

@@ -1,6 +1,8 @@
 """The compiled programs of a run: sampling, the gradient and the optimiser, many updates to a call."""
 
-from functools import partial
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import jax
@@ -14,8 +16,10 @@ from transitive_rl.agents.algorithm import Algorithm
 from transitive_rl.agents.batches import Scale
 from transitive_rl.config import Config
 from transitive_rl.datasets.sampler import Dataset
+from transitive_rl.identity.code import is_shipped
 from transitive_rl.networks.kernels import jit
 from transitive_rl.policies.protocol import Metrics, Params
+from transitive_rl.training.numbers import Numbers, numbers_of, with_numbers
 from transitive_rl.training.optimizer import Optimizer
 
 INIT, UPDATES, MEASUREMENTS = range(3)  # Independent random streams.
@@ -46,42 +50,102 @@ def unit_scale(state_size: int) -> Scale:
 
 
 class Learner:
+    """Its programs take a run's `numbers` as arguments, by default those of `config`. So alike runs share them."""
+
     def __init__(self, agent: Algorithm, config: Config, mesh: Mesh | None = None) -> None:
         """With a `mesh`, each of its devices takes an equal part of every batch."""
-        self.agent, self._config, self._mesh = agent, config, mesh
-        self._optimizer = Optimizer(config.train)
-        self._seed = np.uint32(config.seed)  # An argument, not a constant: all seeds compile to the same program.
-        self._update = jit(self._run_updates, donate_argnums=0)
-        self._sample = jax.jit(self._draw_batch)
-        self._measure = jax.jit(self._measure_batch)
+        self.agent, self._config, self._mesh, self._numbers = agent, config, mesh, numbers_of(config)
+        self._constant = _Rule(agent, config, self._numbers["seed"], mesh)
+        self.is_shipped = is_shipped(type(agent).__module__) and config.train.optimizer == "adam"
+        self._init = jax.jit(self._bound(_Rule.init))
+        self._update = jit(self._bound(_Rule.update), donate_argnums=1)
+        counts = Dataset(*[None] * 4, start_counts=0, row_counts=0)  # type: ignore[arg-type,misc]
+        self._update_stacked = jit(jax.vmap(self._bound(_Rule.update), (0, 0, counts, None, None)), donate_argnums=1)
+        self._sample = jax.jit(self._bound(_Rule.draw_batch))
+        self._measure = jax.jit(self._bound(_Rule.measure))
 
-    def init(self, scale: Scale, params: Params | None = None, target_params: Params | None = None) -> State:
+    @cached_property
+    def traced(self) -> tuple[str, ...]:
+        """The numbers that are arguments. Other people's code may need a constant, to branch on it or for NumPy."""
+        for keys in (tuple(self._numbers), ("seed", "train.learning_rate"), ("seed",)):
+            if self.is_shipped or self._can_trace(keys):
+                return keys
+        return ()
+
+    def init(
+        self,
+        scale: Scale,
+        params: Params | None = None,
+        target_params: Params | None = None,
+        numbers: Numbers | None = None,
+    ) -> State:
         """Networks that are given replace the random ones."""
-
-        def build(seed: Array, scale: Scale, given: Params, given_slow: Params) -> State:
-            params, slow = self.agent.init(_key(seed, INIT, 0))
-            params |= given
-            slow = {name: given_slow.get(name, params[name]) for name in slow}
-            return State(params, slow, self._optimizer.init(self._trained(params)), scale)
-
-        return jax.jit(build)(self._seed, scale, params or {}, target_params or {})
+        return self._init(numbers or self._numbers, scale, params or {}, target_params or {})
 
     def state_shapes(self) -> State:
-        return jax.eval_shape(self.init, unit_scale(self.agent.spaces.state_size))
+        return jax.eval_shape(self._constant.init, unit_scale(self.agent.spaces.state_size), {}, {})
 
-    def update(self, state: State, dataset: Dataset, start: int, stop: int) -> tuple[State, Array]:
+    def update(
+        self, state: State, dataset: Dataset, start: int, stop: int, numbers: Numbers | None = None
+    ) -> tuple[State, Array]:
         """Take the updates start … stop − 1, consuming `state`. Also returns whether every loss was finite."""
-        return self._update(state, dataset, self._seed, start, stop)
+        return self._update(numbers or self._numbers, state, dataset, start, stop)
 
-    def measure(self, state: State, dataset: Dataset, step: int) -> dict[str, float]:
+    def update_stacked(
+        self, states: State, dataset: Dataset, start: int, stop: int, numbers: Numbers
+    ) -> tuple[State, Array]:
+        """`update` with a leading axis of runs on the states, the numbers and the dataset's two counts."""
+        return self._update_stacked(numbers, states, dataset, start, stop)
+
+    def measure(self, state: State, dataset: Dataset, step: int, numbers: Numbers | None = None) -> dict[str, float]:
         """Losses and gradient norms on a batch that training does not use."""
-        metrics = self._measure(state, *self._sample(dataset, state.scale, self._seed, MEASUREMENTS, step))
+        numbers = numbers or self._numbers
+        metrics = self._measure(numbers, state, *self._sample(numbers, dataset, state.scale, MEASUREMENTS, step))
         return {name: float(value) for name, value in jax.device_get(metrics).items()}
 
-    def _run_updates(self, state: State, dataset: Dataset, seed: Array, start: int, stop: int) -> tuple[State, Array]:
+    def _bound(self, method: Callable[..., Any]) -> Callable[..., Any]:
+        def program(numbers: Numbers, *arguments: Any) -> Any:
+            return method(self._rule(numbers, self.traced), *arguments)
+
+        program.__name__ = method.__name__  # For profiles.
+        return program
+
+    def _rule(self, numbers: Numbers, keys: tuple[str, ...]) -> "_Rule":
+        """The agent is built anew, so that whatever it derives from a number follows that number too."""
+        config = with_numbers(self._config, {key: numbers[key] for key in keys})
+        agent = type(self.agent)(config, self.agent.spaces)
+        agent.policy_names = self.agent.policy_names  # Slow to find again.
+        return _Rule(agent, config, numbers["seed"], self._mesh)
+
+    def _can_trace(self, keys: tuple[str, ...]) -> bool:
+        def first_update(numbers: Numbers) -> Any:
+            rule, spaces, rows = self._rule(numbers, keys), self.agent.spaces, jnp.ones(2, int)
+            arrays = (jnp.zeros((2, size)) for size in (spaces.state_size, spaces.action_size))
+            dataset = Dataset(*arrays, rows, rows, rows, rows)  # type: ignore[call-arg]
+            return rule.update(rule.init(unit_scale(spaces.state_size), {}, {}), dataset, 0, 1)
+
+        with suppress(Exception):  # An error that has another cause comes again with constants.
+            return bool(jax.eval_shape(first_update, self._numbers))
+        return False
+
+
+class _Rule:
+    """The pure functions of one run."""
+
+    def __init__(self, agent: Algorithm, config: Config, seed: Array, mesh: Mesh | None) -> None:
+        self._agent, self._config, self._seed, self._mesh = agent, config, seed, mesh
+        self._optimizer = Optimizer(config.train)
+
+    def init(self, scale: Scale, given: Params, given_slow: Params) -> State:
+        params, slow = self._agent.init(_key(self._seed, INIT, 0))
+        params |= given
+        slow = {name: given_slow.get(name, params[name]) for name in slow}
+        return State(params, slow, self._optimizer.init(self._trained(params)), scale)
+
+    def update(self, state: State, dataset: Dataset, start: int, stop: int) -> tuple[State, Array]:
         def update(step: Array, carry: tuple[State, Array]) -> tuple[State, Array]:
             state, finite = carry
-            loss = partial(self._loss, state, *self._draw_batch(dataset, state.scale, seed, UPDATES, step))
+            loss = partial(self._loss, state, *self.draw_batch(dataset, state.scale, UPDATES, step))
             trained = self._trained(state.params)
             (value, _), gradients = jax.value_and_grad(loss, has_aux=True)(trained)
             trained, optimizer = self._optimizer.step(
@@ -96,22 +160,22 @@ class Learner:
         # last bit, on where logging, evaluation or a signal cuts the run.
         return jax.lax.fori_loop(start, stop, update, (state, jnp.bool(True)))
 
-    def _draw_batch(self, dataset: Dataset, scale: Scale, seed: Array, stream: int, step: Array) -> tuple[Any, Array]:
-        batch_key, loss_key = jax.random.split(_key(seed, stream, step))
-        batch = self.agent.sample(dataset, scale, batch_key, self._config.train.batch_size)
+    def draw_batch(self, dataset: Dataset, scale: Scale, stream: int, step: Array) -> tuple[Any, Array]:
+        batch_key, loss_key = jax.random.split(_key(self._seed, stream, step))
+        batch = self._agent.sample(dataset, scale, batch_key, self._config.train.batch_size)
         if self._mesh is not None:
             batch = jax.lax.with_sharding_constraint(batch, NamedSharding(self._mesh, PartitionSpec("batch")))
         return batch, loss_key
 
-    def _trained(self, params: Params) -> Params:
-        return {name: params[name] for name in self.agent.policy_names} if self.agent.frozen else params
-
-    def _loss(self, state: State, batch: Any, key: Array, trained: Params) -> tuple[Array, Metrics]:
-        return self.agent.loss(state.params | trained, state.target_params, batch, key)
-
-    def _measure_batch(self, state: State, batch: Any, key: Array) -> Metrics:
+    def measure(self, state: State, batch: Any, key: Array) -> Metrics:
         gradients, metrics = jax.grad(partial(self._loss, state, batch, key), has_aux=True)(self._trained(state.params))
         return metrics | {f"{name}_grad_norm": optax.tree.norm(gradient) for name, gradient in gradients.items()}
+
+    def _trained(self, params: Params) -> Params:
+        return {name: params[name] for name in self._agent.policy_names} if self._agent.frozen else params
+
+    def _loss(self, state: State, batch: Any, key: Array, trained: Params) -> tuple[Array, Metrics]:
+        return self._agent.loss(state.params | trained, state.target_params, batch, key)
 
 
 def _key(seed: Array, stream: int, step: Array | int) -> Array:

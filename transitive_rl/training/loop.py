@@ -1,181 +1,219 @@
-"""The one training loop."""
+"""The one training loop. It trains a pack of runs, or a run alone."""
 
+import math
 import time
-from contextlib import ExitStack
-from dataclasses import dataclass
-from functools import cache, partial
-from typing import Any
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import ExitStack, suppress
+from functools import partial
 
 import jax
 import numpy as np
-from jax.sharding import Mesh, NamedSharding, PartitionSpec
+from rich.progress import Progress
 
-from transitive_rl.agents.algorithm import build_agent
-from transitive_rl.agents.checks import unused_settings
-from transitive_rl.config import Config
-from transitive_rl.console import progress_bar, say
-from transitive_rl.datasets.sources import obtain
+from transitive_rl.agents.actor import Actor
+from transitive_rl.console import progress_bar
 from transitive_rl.datasets.window import Window
-from transitive_rl.errors import Damaged, Diverged, Interrupted, UserError
+from transitive_rl.errors import Diverged, Interrupted, UserError
+from transitive_rl.evaluation.diagnostics import ROWS_READ
+from transitive_rl.hardware import core_count
 from transitive_rl.policies.planner import choose_nodes
-from transitive_rl.training.checkpoints import Checkpoints, as_arrays
-from transitive_rl.training.devices import fastest_precision, find_devices, refuse_if_too_large
-from transitive_rl.training.learner import Learner, State, input_scale
-from transitive_rl.training.reporter import Reporter
+from transitive_rl.training.examiner import Exam, Examiner, Result
+from transitive_rl.training.learner import State, input_scale
+from transitive_rl.training.member import Member
+from transitive_rl.training.numbers import numbers_of
+from transitive_rl.training.recorder import Recorder
 from transitive_rl.training.reuse import reused_state
-from transitive_rl.training.run_directory import RunDirectory, finished_steps
+from transitive_rl.training.run_directory import Row
+from transitive_rl.training.setup import Setup
 from transitive_rl.training.signals import deferred_signals
+from transitive_rl.training.stacking import Stacked, States, Threaded, stacks
+from transitive_rl.training.tracking import Tracker
+from transitive_rl.training.trainee import Stopwatch, Trainee
 
 # A call cannot be interrupted, and on one core XLA holds memory for each of its updates until it returns.
 SECONDS_PER_CALL = 0.5
 MOST_UPDATES_PER_CALL = 100
+# An accelerator runs one program at a time, so each step of an evaluation waits for the call before it.
+SECONDS_PER_CALL_WHILE_EVALUATING = 0.01
 
 
-@dataclass
-class Stopwatch:
-    """Time spent on updates and on waiting for their data, since the last row."""
+class Pack:
+    """The runs at the lowest step train together, so runs that resume from different steps come to form one group."""
 
-    updates: int = 0
-    seconds: float = 0.0
-    waited: float = 0.0
-
-    def metrics(self) -> dict[str, float]:
-        if not self.updates:
-            return {}
-        return {"time/updates_per_second": self.updates / self.seconds, "time/data_wait": self.waited / self.seconds}
-
-
-class Trainer:
-    """Building one checks the device, the agent, the checkpoint and the data, and writes nothing to the run."""
-
-    def __init__(self, config: Config, run: RunDirectory, resources: ExitStack, summary: dict[str, Any]) -> None:
-        self._config, self._run, self._resources = config, run, resources
-        self.devices = find_devices(config.train)
-        resources.enter_context(jax.default_device(self.devices[0]))
-        # OGBench's data may take hours to get, so it comes after the checks. Other environments' spaces depend on it.
-        get_data = cache(partial(obtain, config, summary))
-        self.spaces = config.environment.spaces or get_data().spaces
-        self.unused = unused_settings(config, self.spaces)
-        # A resumed run keeps the precision that it began in, on any hardware.
-        fastest = "float32" if "train.precision" in self.unused else fastest_precision(self.devices[0])
-        self.precision = (
-            config.train.precision if config.train.precision != "auto" else summary.get("precision", fastest)
-        )
-        mesh = Mesh(np.array(self.devices), ("batch",))
-        self._everywhere = NamedSharding(mesh, PartitionSpec())
-        self._learner = Learner(build_agent(config.with_precision(self.precision), self.spaces), config, mesh)
-        shapes = self._learner.state_shapes()
-        refuse_if_too_large(config, shapes, self.devices)
-        self._checkpoints, self._finishes = Checkpoints(run.checkpoints, shapes), finished_steps(summary)
-        self._kept_until = max(self._finishes, default=0)
-        self._step, state = self._restore(summary.get("step", 0))
-        if state is None and config.train.init_from:
-            state = reused_state(self._learner, config)
-        self.data = get_data()
+    def __init__(self, setup: Setup, members: list[Member], resources: ExitStack) -> None:
+        """This checks the checkpoints and the data, and writes nothing to the runs."""
+        self._setup, self._config, self._resources = setup, setup.config, resources
+        self._trainees: list[Trainee] = []
+        self._group: list[Trainee] = []
+        resources.enter_context(jax.default_device(setup.devices[0]))
+        for member in members:
+            with member.failing_alone():
+                self._trainees.append(self._restore(member))
+        if not self._trainees:
+            return
+        config, data, seeds = self._config, setup.data, [trainee.config.seed for trainee in self._trainees]
         windows = partial(
-            Window,
-            size=config.data.window,
-            interval=config.data.interval,
-            seed=config.seed,
-            placement=self._everywhere,
-            load=self.data.load,
+            Window, size=config.data.window, interval=config.data.interval, placement=setup.everywhere, load=data.load
         )
-        self._window = resources.enter_context(windows(self.data.files.shards))
-        twin = self.data.files.validation
-        self._validation = resources.enter_context(windows([twin])).at(0) if twin else None
-        state = state or self._learner.init(input_scale(self._window.at(0), config.network.standardize))
-        self._state = jax.device_put(state, self._everywhere)
+        self._window = resources.enter_context(windows(data.files.shards, seeds=seeds))
+        twin = data.files.validation
+        self._validation = resources.enter_context(windows([twin], seeds=[0])).at(0) if twin else None
+        for trainee in self._trainees:
+            trainee.resting = jax.device_put(trainee.resting or self._first_state(trainee), setup.everywhere)
+        # Without a core to spare, an evaluation and the updates would only hold each other up.
+        self._evaluates_beside = setup.devices[0].platform != "cpu" or core_count() > len(self._trainees)
 
     def train(self) -> None:
-        """From the latest checkpoint to `train.steps`."""
-        config, run = self._config, self._run
-        plans = config.eval.planner == "graph"
-        nodes = choose_nodes(self.data.load_first(), self.spaces.goal_columns, config.policy.chunk) if plans else None
-        reporter = Reporter(config, run, self._learner, self._validation, nodes, self._resources)
-        self._stopwatch, self._call_size, self._compiled = Stopwatch(), 1, False
-        reported = self._rewind()
+        """From each run's latest checkpoint to `train.steps`."""
+        for trainee in self._active:
+            with trainee.member.failing_alone():
+                self._begin(trainee)
+        if not self._active:
+            return
         with deferred_signals() as raise_if_signalled, progress_bar() as progress:
-            bar = progress.add_task("Training", total=config.train.steps, completed=self._step)
+            self._examiner = self._resources.enter_context(self._open_examiner(progress, raise_if_signalled))
+            bar = progress.add_task("Training", total=self._config.train.steps)
             try:
+                self._for_each(self._active, self._record)
                 while True:
-                    # First the losses, so that a diverged run is not saved. Then save, because evaluating takes long.
-                    row = None
-                    if not reported and self._step > self._kept_until and reporter.reports_at(self._step):
-                        row = reporter.measure(self._state, self._window.at(self._step - 1), self._step)
-                    if self._step % config.train.checkpoint_every == 0 or self._step == config.train.steps:
-                        self._save()
-                    if row:
-                        row |= self._stopwatch.metrics()
-                        reporter.report(self._state, self._window.at(self._step - 1), row, progress, raise_if_signalled)
-                        self._stopwatch = Stopwatch()
+                    self._for_each(self._active, self._catch_up)
                     raise_if_signalled()
-                    if self._step >= config.train.steps:
+                    if not self._active:
                         return
                     self._advance()
-                    reported = False
-                    progress.update(bar, completed=self._step)
-            except Diverged:
-                raise
-            except (Interrupted, UserError) as cause:  # A signal, a bad shard or a dead simulator.
-                self._save()
+                    self._for_each(self._group, self._record)
+                    progress.update(bar, completed=self._group[0].step)
+            except (Interrupted, UserError) as cause:  # A signal, or a bad shard.
                 advice = " The same command resumes." if isinstance(cause, Interrupted) else ""
-                say(f"Saved at step {self._step:,}.{advice}")
+                for trainee in self._active:
+                    with trainee.member.failing_alone():
+                        self._save_last(trainee, advice)
                 raise
 
-    def _restore(self, recorded_step: int) -> tuple[int, State | None]:
-        if steps := self._checkpoints.steps:
-            state = self._checkpoints.restore(steps[-1], "move the later ones away to resume from it")
-            kept = f"; the results up to step {self._kept_until:,} are kept" if steps[-1] < self._kept_until else ""
-            say(f"Resuming from step {steps[-1]:,}{kept}")
-            return steps[-1], state
-        if self._kept_until:
-            raise Damaged(
-                f"{self._run.path} finished at step {self._kept_until:,}, but has no checkpoint to go on from; "
-                "restore its checkpoints folder, or train in another run_dir"
-            )
-        if recorded_step:
-            say(f"The run had reached step {recorded_step:,}, but has no checkpoint, so it starts again")
-        return 0, None
+    @property
+    def _active(self) -> list[Trainee]:
+        return [trainee for trainee in self._trainees if trainee.member.active]
 
-    def _rewind(self) -> bool:
-        """Drop the rows that the checkpoint has not reached. Returns whether its own step is on record."""
-        step = max(self._step, self._kept_until)
-        rows = [row for row in self._run.read_rows() if row["step"] == step]
-        reported = step == self._kept_until or any(
-            "eval/success" in row or not self._config.evaluates_at(step) for row in rows
-        )
-        self._run.rewind(step if reported else step - 1)
-        self._run.update_summary(step=step)
-        return reported
+    def _restore(self, member: Member) -> Trainee:
+        config, setup = member.config, self._setup
+        recorder = Recorder(config, member.run, member.summary, setup.shapes, member.say)
+        step, state = recorder.restore()
+        if state is None and config.train.init_from:
+            state = reused_state(setup.learner, config)
+        return Trainee(member, config, setup.agent_for(config), numbers_of(config), recorder, step, state)
+
+    def _first_state(self, trainee: Trainee) -> State:
+        scale = input_scale(self._window.first_shard(0, trainee.config.seed), self._config.network.standardize)
+        return self._setup.learner.init(scale, numbers=trainee.numbers)
+
+    def _begin(self, trainee: Trainee) -> None:
+        member = trainee.member
+        self._setup.begin(member, len(self._trainees))
+        trainee.recorder.start(trainee.step, member.resources.enter_context(Tracker(member.config, member.run)))
+
+    def _open_examiner(self, progress: Progress, raise_if_signalled: Callable[[], None]) -> Examiner:
+        config, setup = self._config, self._setup
+        plans, columns = config.eval.planner == "graph", setup.spaces.goal_columns
+        nodes = choose_nodes(setup.data.load_first(), columns, config.policy.chunk) if plans else None
+        rows_change = self._window.rotates and not self._validation
+        return Examiner(config, setup.learner.agent, nodes, rows_change, progress, raise_if_signalled)
+
+    def _for_each(self, trainees: list[Trainee], action: Callable[[Trainee], None]) -> None:
+        """A run that fails here stops alone, and keeps what it can."""
+        for trainee in [trainee for trainee in trainees if trainee.member.active]:
+            try:
+                action(trainee)
+            except Exception as error:
+                with suppress(Exception):  # The first error is the one to report.
+                    if isinstance(error, UserError) and not isinstance(error, Diverged):  # Such as a dead simulator.
+                        self._save_last(trainee)
+                    trainee.recorder.catch_up()
+                trainee.member.fail(error)
+
+    def _state_of(self, trainee: Trainee) -> State:
+        return trainee.resting or self._states[self._group.index(trainee)]
+
+    def _save_last(self, trainee: Trainee, advice: str = "") -> None:
+        step = trainee.recorder.save_last(trainee.step, self._state_of(trainee))
+        trainee.member.say(f"Saved at step {step:,}.{advice}")
+
+    def _record(self, trainee: Trainee) -> None:
+        """First the losses, so that a diverged run is not saved. Then save, because evaluating takes long."""
+        step, recorder = trainee.step, trainee.recorder
+        if not trainee.finite:
+            raise Diverged(step)
+        if not (recorder.wants_row(step) or recorder.wants_checkpoint(step)):
+            return
+        state = self._state_of(trainee)
+        row = self._measure(trainee, state) if recorder.wants_row(step) else None
+        evaluates = self._config.evaluates_at(step)
+        recorder.catch_up(wait=evaluates)
+        if recorder.wants_checkpoint(step):
+            recorder.add_checkpoint(step, state)
+        if row and evaluates:
+            recorder.add_evaluated_row(row, state, partial(self._examine, trainee))
+        elif row:
+            recorder.add_row(row)
+
+    def _measure(self, trainee: Trainee, state: State) -> Row:
+        step = trainee.step
+        row: Row = {"step": step}
+        datasets = {"train": self._window.at(step - 1, trainee.config.seed), "validation": self._validation}
+        for prefix, dataset in datasets.items():
+            if dataset is not None:
+                losses = self._setup.learner.measure(state, dataset, step, trainee.numbers)
+                row |= {f"{prefix}/{name}": value for name, value in losses.items()}
+        if not all(map(math.isfinite, row.values())):
+            raise Diverged(step)
+        stopwatch, trainee.stopwatch = trainee.stopwatch, Stopwatch()
+        return row | stopwatch.metrics()
+
+    def _examine(self, trainee: Trainee, state: State) -> Future[Result]:
+        step, config, rows = trainee.step, trainee.config, None
+        # Acting is too small a job to split over devices.
+        params, scale = jax.tree.map(lambda leaf: leaf.addressable_data(0), (state.params, state.scale))
+        if self._examiner.diagnoses:
+            rows = self._validation or self._window.first_shard(step - 1, config.seed, ROWS_READ)
+        actor = Actor(trainee.agent, params, scale)
+        return self._examiner.submit(Exam(trainee.member.run, step, config.episode_seed, actor, rows))
+
+    def _catch_up(self, trainee: Trainee) -> None:
+        at_the_end = trainee.step >= self._config.train.steps
+        trainee.recorder.catch_up(wait=at_the_end or not self._evaluates_beside)
+        if at_the_end:
+            trainee.member.finish()
+
+    def _regroup(self, group: list[Trainee]) -> None:
+        for trainee in self._active:
+            trainee.resting = self._state_of(trainee)
+        states, numbers = [self._state_of(trainee) for trainee in group], [trainee.numbers for trainee in group]
+        for trainee in group:
+            trainee.resting = None
+        kind = Stacked if len(group) > 1 and stacks(self._setup.devices) else Threaded
+        self._group, self._seconds_each = group, math.inf
+        self._states: States = kind(self._setup.learner, states, numbers)
 
     def _advance(self) -> None:
         """One call's worth of updates, stopping at the next step where something else is due."""
-        config, start, stopwatch = self._config, self._step, self._stopwatch
+        config, (start, *ahead) = self._config, sorted({trainee.step for trainee in self._active})
+        if (group := [trainee for trainee in self._active if trainee.step == start]) != self._group:
+            self._regroup(group)
         periods = (config.train.log_every, config.train.checkpoint_every, config.eval_every)
         due = [(start // period + 1) * period for period in periods]
-        stop = int(min(*due, config.train.steps, self._window.next_change(start), start + self._call_size))
+        stop = int(min(*due, *ahead, config.train.steps, self._window.next_change(start), start + self._call_size()))
         started = time.perf_counter()
-        dataset = self._window.at(start)
+        datasets = [self._window.at(start, trainee.config.seed) for trainee in group]
         loaded = time.perf_counter()
-        self._state, finite = self._learner.update(self._state, dataset, start, stop)
-        if not finite:
-            raise Diverged(stop)
+        finite = self._states.update(datasets, start, stop)
         finished = time.perf_counter()
-        if self._compiled:
-            stopwatch.updates += stop - start
-            stopwatch.seconds += finished - started
-            stopwatch.waited += loaded - started
-        self._step, self._compiled = stop, True
-        self._call_size = int(
-            np.clip(SECONDS_PER_CALL * (stop - start) / (finished - loaded), 1, MOST_UPDATES_PER_CALL)
-        )
+        for trainee, is_finite in zip(group, finite, strict=True):
+            trainee.step, trainee.finite = stop, is_finite
+            if math.isfinite(self._seconds_each):  # A group's first call compiles.
+                trainee.stopwatch.add(stop - start, finished - started, loaded - started)
+        self._seconds_each = (finished - loaded) / (stop - start)
 
-    def _save(self) -> None:
-        if self._step == 0 or self._step in self._checkpoints.steps:
-            return
-        # The last loss was computed before the last update, so the parameters need a check of their own.
-        if not all(np.isfinite(array).all() for array in as_arrays(self._state).values()):
-            raise Diverged(self._step)
-        self._checkpoints.save(self._step, self._state)
-        self._checkpoints.prune(self._config.train.keep_checkpoints, spared=self._finishes)
-        self._run.update_summary(step=max(self._step, self._kept_until))
+    def _call_size(self) -> int:
+        shared = self._setup.devices[0].platform != "cpu" and any(each.recorder.is_behind for each in self._active)
+        seconds = SECONDS_PER_CALL_WHILE_EVALUATING if shared else SECONDS_PER_CALL
+        return int(np.clip(seconds / self._seconds_each, 1, MOST_UPDATES_PER_CALL))

@@ -12,6 +12,7 @@ from transitive_rl.errors import UserError
 from transitive_rl.identity.settings import as_stored, differences, identity
 from transitive_rl.networks.factory import value_options
 from transitive_rl.training.learner import Learner, State
+from transitive_rl.training.numbers import numbers_of
 from transitive_rl.training.run_directory import RunDirectory
 from transitive_rl.training.stored import load_agent
 
@@ -50,7 +51,7 @@ def reused_state(learner: Learner, config: Config) -> State:
             raise UserError(f"{where} has no `{name}` of the shape that this run needs; {remedy}")
     _check_meaning(agent, source.agent, where)
     slow = {name: value for name, value in theirs.target_params.items() if name in names}
-    return learner.init(theirs.scale, {name: theirs.params[name] for name in names}, slow)
+    return learner.init(theirs.scale, {name: theirs.params[name] for name in names}, slow, numbers_of(config))
 
 
 def _shapes(tree: object) -> object:

@@ -75,9 +75,9 @@ class StoredAgent:
         if self.run.read_summary().get("simulator_code") != simulator_code(self.config):
             warn(f"{environment.name} changed since this run was trained, so its scores may differ now")
         nodes = self._nodes(data_path) if settings.planner == "graph" else None
-        evaluator = Evaluator(environment, self.agent.spaces, settings, self.episode_seed(settings))
+        evaluator = Evaluator(environment, self.agent.spaces, settings)
         with evaluator, progress_bar() as progress:
-            return evaluate_actor(evaluator, self.actor, nodes, progress)
+            return evaluate_actor(evaluator, self.actor, self.episode_seed(settings), nodes, progress)
 
     def _nodes(self, data_path: str | None) -> Nodes:
         self._need_values(" to plan with; use eval.planner=none")

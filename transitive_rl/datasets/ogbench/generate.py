@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import psutil
 from filelock import FileLock
 
 from transitive_rl.atomic import atomic_writer
@@ -26,7 +25,7 @@ from transitive_rl.envs.ogbench.pointmaze_walker import PointmazeWalker
 from transitive_rl.envs.protocol import ORIGINAL
 from transitive_rl.envs.workers import Workers
 from transitive_rl.errors import UserError
-from transitive_rl.hardware import usable_cores
+from transitive_rl.hardware import core_count, free_memory
 from transitive_rl.walkers.collector import LeggedCollector
 from transitive_rl.walkers.files import Walker
 
@@ -78,7 +77,7 @@ def check_size(plan: Plan) -> None:
         raise UserError(f"that makes {plan.shard_count:,} shards, and the limit is {MOST_SHARDS:,}; ask for fewer")
     task, rows = plan.task, min(plan.episodes, plan.shard_episodes) * protocol(plan.task).rows
     # Beside the states, a file has qpos and qvel, which are about as wide.
-    if (needed := rows * 4 * (2 * task.state_size + task.action_size)) > psutil.virtual_memory().available:
+    if (needed := rows * 4 * (2 * task.state_size + task.action_size)) > free_memory():
         raise UserError(f"one shard would need {needed / 1e9:,.0f} GB of memory; lower --shard-episodes")
 
 
@@ -94,7 +93,7 @@ def generate(plan: Plan, shards: Iterable[int] | None = None, workers: int | Non
     total = sum(len(episodes) for _, episodes in missing.values())
     say(f"Generating {total:,} episodes of {plan.task.dataset} in {plan.folder}")
     plan.folder.mkdir(parents=True, exist_ok=True)
-    count = min(workers or len(usable_cores()), math.ceil(total / method.episodes_per_job))
+    count = min(workers or core_count(), math.ceil(total / method.episodes_per_job))
     with Workers(partial(_Collector, plan), count) as pool, progress_bar() as progress:
         bar = progress.add_task("Generating", total=total)
         for path, (stream, episodes) in missing.items():

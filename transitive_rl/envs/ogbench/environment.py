@@ -32,7 +32,7 @@ class OGBenchEnvironment(Environment):
         self.spaces = Spaces(task.state_size, task.action_size, goal_columns)
         self.has_maze, self.traced_columns = task.has_maze, task.oracle_columns
         self.knows_distances = true_distance.has_true_distance(task)
-        self.default_slots = 75 if task.has_maze else 10  # A maze takes a megabyte or two, and an arm about a hundred.
+        self.default_slots, self.simulator_megabytes = (75, 2) if task.has_maze else (10, 100)
 
     def simulator_maker(self, spaces: Spaces, renders: bool = False) -> Callable[[], Simulator]:
         require_original_physics(self.task)
