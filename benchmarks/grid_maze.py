@@ -8,7 +8,7 @@ import numpy as np
 
 from transitive_rl.agents.algorithm import build_agent
 from transitive_rl.cli.compose import load_config
-from transitive_rl.cli.jax_setup import keep_compiled_programs
+from transitive_rl.cli.jax_setup import start_quickly
 from transitive_rl.datasets.shards import index_trajectories
 from transitive_rl.datasets.window import to_device
 from transitive_rl.envs.ogbench.catalog import find_task
@@ -71,7 +71,7 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2, 3])
     parser.add_argument("--steps", type=int, default=10_000)
     arguments = parser.parse_args()
-    keep_compiled_programs()
+    start_quickly()
     maze = GridMaze(read_maze(find_task("pointmaze-giant-navigate")).refined(3).walls)
     print("| |" + "".join(f" λ = {lam:g} |" for lam in LAMS) + "\n|---|" + "---|" * len(LAMS))
     for name, agent in AGENTS.items():

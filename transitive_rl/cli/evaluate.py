@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import Field, PositiveInt
 
 from transitive_rl.atomic import write_json
-from transitive_rl.cli.jax_setup import keep_compiled_programs, start_only
+from transitive_rl.cli.jax_setup import start_only, start_quickly
 from transitive_rl.cli.terminal import find_modules_here, plain_errors, print_success
 from transitive_rl.config import EvalConfig
 from transitive_rl.console import results
@@ -52,7 +52,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     pairs = (override.partition("=") for override in parser.parse_args(argv).overrides)
     values = {key: None if value == "null" else value.strip("'\"") for key, _, value in pairs}
     find_modules_here()
-    keep_compiled_programs()
+    start_quickly()
     with plain_errors():
         if "run" not in values:
             raise UserError("say which run to evaluate: run=DIR")

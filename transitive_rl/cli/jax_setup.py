@@ -1,5 +1,6 @@
 """How the commands set up JAX: its persistent compilation cache, and which devices it starts."""
 
+import gc
 import hashlib
 import os
 
@@ -8,8 +9,9 @@ import platformdirs
 from transitive_rl.hardware import cpu_features
 
 
-def keep_compiled_programs() -> None:
-    """Call it before JAX is imported. The user's own JAX_* variables win."""
+def start_quickly() -> None:
+    """Keep compiled programs on disk. Call it before JAX is imported. The user's own JAX_* variables win."""
+    gc.set_threshold(100_000)  # Importing and tracing make many objects, and searching them for garbage takes a second.
     # A cluster's nodes share a home folder, but one's machine code need not run on another.
     cache = platformdirs.user_cache_path("transitive-rl")
     machine = hashlib.sha256(" ".join(cpu_features()).encode()).hexdigest()[:8]

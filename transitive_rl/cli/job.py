@@ -6,7 +6,7 @@ import sys
 import threading
 from pathlib import Path
 
-from transitive_rl.cli.jax_setup import keep_compiled_programs, start_only
+from transitive_rl.cli.jax_setup import start_only, start_quickly
 from transitive_rl.cli.terminal import plain_errors
 from transitive_rl.sweeps.execute import run_here
 from transitive_rl.sweeps.job import Job
@@ -22,7 +22,7 @@ if __name__ == "__main__":
     if sys.argv[1] and sys.platform == "linux":
         os.sched_setaffinity(0, map(int, sys.argv[1].split(",")))
     threading.Thread(target=_stop_when_input_closes, daemon=True).start()
-    keep_compiled_programs()
+    start_quickly()
     with plain_errors():
         pack = [Job.read(Path(note)) for note in sys.argv[2:]]
         start_only(pack[0].config.train.device)

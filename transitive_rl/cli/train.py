@@ -8,7 +8,7 @@ from importlib import resources
 import yaml
 
 from transitive_rl.cli.compose import CONFIGS, as_typed, choices_of, load_config
-from transitive_rl.cli.jax_setup import keep_compiled_programs, start_only
+from transitive_rl.cli.jax_setup import start_only, start_quickly
 from transitive_rl.cli.terminal import find_modules_here, plain_errors, print_success
 from transitive_rl.configs import recipes
 from transitive_rl.console import results
@@ -31,7 +31,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     arguments = _parser().parse_intermixed_args(argv)
     overrides = as_typed(arguments.overrides, arguments.config_dir, arguments.multirun)
     find_modules_here()
-    keep_compiled_programs()
+    start_quickly()
     with plain_errors():
         if any(override.startswith(("hydra.run.dir=", "hydra.sweep.dir=")) for override in overrides):
             raise UserError("Hydra's own folders are not used; give run_dir= or sweep_dir=")

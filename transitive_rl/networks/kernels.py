@@ -45,8 +45,8 @@ def _dot(left: Array, right: Array) -> Array:
     return jnp.dot(left, right, precision=precision, preferred_element_type=jnp.float32)
 
 
-def _transposed(matrix: Array) -> Array:
-    """On a CPU, a real copy: XLA runs a bfloat16 product with a transposed factor in float32, at half the speed."""
+def transposed(matrix: Array) -> Array:
+    """On a CPU, a real copy. Otherwise XLA reads across rows, and runs a bfloat16 product slowly, in float32."""
 
     def copied(matrix: Array) -> Array:
         return jax.lax.optimization_barrier(matrix.T.ravel()).reshape(matrix.shape[::-1])
@@ -71,7 +71,7 @@ def _product_backward(mixed: bool, factors: tuple[Array, Array], gradient: Array
     if not mixed:
         return jax.vjp(_dot, inputs, kernel)[1](gradient)
     gradient = gradient.astype(kernel.dtype)
-    return _dot(gradient, _transposed(kernel)), _dot(_transposed(inputs), gradient)
+    return _dot(gradient, transposed(kernel)), _dot(transposed(inputs), gradient)
 
 
 product.defvjp(_product_forward, _product_backward)

@@ -1,5 +1,6 @@
 """Interval quasimetric embeddings (IQE): distances that obey the triangle inequality by construction."""
 
+import math
 from collections.abc import Callable
 
 import jax
@@ -8,6 +9,7 @@ from flax import linen as nn
 from jax import Array
 
 from transitive_rl.errors import UserError
+from transitive_rl.networks.kernels import transposed
 
 NEAREST = 1e-4  # Added to every distance, because the logit of a value of 1 is infinite.
 COMPONENT = 8  # Dimensions in each component of the embedding.
@@ -18,17 +20,18 @@ def interval_distance(x: Array, y: Array, mix: Array) -> Array:
 
     A component's length is that of the union of its intervals [x_m, max(x_m, y_m)].
     """
-    # [dimension, component, batch]: the batch goes last, where it vectorises.
-    starts, ends = (z.reshape(len(z), -1, COMPONENT).T for z in (x, jnp.maximum(x, y)))
+    # [block, dimension, component]: the components go last, where they vectorise, in blocks that fit a core's cache.
+    block = math.gcd(x.size // COMPONENT, 256)
+    starts, ends = (jax.vmap(transposed)(z.reshape(-1, block, COMPONENT)) for z in (x, jnp.maximum(x, y)))
     # The length is the sum of the ends that no other interval covers, minus that of such starts. Finding them by
     # comparing all pairs is faster than a sort. Of two equal points, the first one counts.
     opens = closes = starts < ends
-    for m, (start, end) in enumerate(zip(starts, ends, strict=True)):
-        later = (jnp.arange(COMPONENT) > m)[:, None, None]
+    for m in range(COMPONENT):
+        start, end, later = starts[:, m, None], ends[:, m, None], (jnp.arange(COMPONENT) > m)[:, None]
         opens &= ~(jnp.where(later, start <= starts, start < starts) & (starts < end))
         closes &= ~(jnp.where(later, ends <= end, ends < end) & (start < ends))
-    lengths = (closes * ends - opens * starts).sum(axis=0)
-    return mix * lengths.mean(axis=0) + (1 - mix) * lengths.max(axis=0)
+    lengths = (closes * ends - opens * starts).sum(axis=1).reshape(len(x), -1)
+    return mix * lengths.mean(axis=1) + (1 - mix) * lengths.max(axis=1)
 
 
 def check_width(width: int) -> None:

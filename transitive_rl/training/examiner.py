@@ -1,5 +1,6 @@
 """Evaluations during training. They run in a thread of their own, one after another."""
 
+import gc
 import threading
 import time
 from collections.abc import Callable
@@ -80,6 +81,7 @@ class Examiner:
                 draw_values(values, run.title(step), run.values_picture_file)
                 row |= {f"values/{name}": value for name, value in values["overall"].items() if value is not None}
                 media.append(run.values_picture_file)
+        gc.collect(1)  # A figure is full of cycles, and would keep its megabytes until a full collection.
         return Result(row | {"time/evaluation_seconds": time.perf_counter() - started}, media)
 
     def _play(self, actor: Actor, seed: int, nodes: Nodes | None) -> Evaluation:
