@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 import threading
+import time
 from contextlib import ExitStack
 
 import pytest
@@ -11,7 +12,7 @@ from support import assert_same_state, quick_evaluation, train_tiny, untimed_row
 
 from transitive_rl.envs.workers import WorkerError
 from transitive_rl.errors import Interrupted
-from transitive_rl.training import examiner, loop
+from transitive_rl.training import examiner, loop, recorder
 from transitive_rl.training.learner import Learner
 from transitive_rl.training.run_directory import RunDirectory
 
@@ -77,3 +78,13 @@ def test_a_dead_simulator_saves_the_step_under_evaluation(tmp_path, unbroken):
     with pytest.raises(WorkerError):
         train_past_the_evaluation(tmp_path / "run", lambda: None, die)
     assert_goes_on_from_step_10(tmp_path / "run", unbroken)
+
+
+def test_training_waits_for_an_evaluation_that_is_overdue(tmp_path, unbroken, monkeypatch):
+    run, rows_at_step, update = RunDirectory(tmp_path / "run"), {}, Learner.update
+    monkeypatch.setattr(loop, "core_count", lambda: 8)
+    monkeypatch.setattr(recorder, "MOST_SECONDS_AHEAD", -1)
+    monkeypatch.setattr(examiner, "evaluate_actor", lambda *a: time.sleep(0.2) or quick_evaluation(*a))
+    monkeypatch.setattr(Learner, "update", lambda *a: rows_at_step.update({a[3]: len(run.read_rows())}) or update(*a))
+    train_tiny(run.path, *SETTINGS)
+    assert rows_at_step == {step: step for step in range(20)}

@@ -76,6 +76,21 @@ def test_a_used_simulator_plays_exactly_like_a_new_one_from_ogbench(name):
     assert used.step_limit == plain.spec.max_episode_steps
 
 
+@pytest.mark.parametrize("name", ["pointmaze-medium-navigate", "pointmaze-teleport-navigate"])
+def test_the_point_skips_physics_only_where_that_changes_no_bit(name):
+    import ogbench
+
+    ours, plain = OGBenchSimulator(find_task(name)), ogbench.make_env_and_datasets(f"{name}-v0", env_only=True)
+    random = np.random.default_rng(0)  # Long pushes, so that it meets walls and corners.
+    actions = np.float32(np.repeat(random.uniform(-1, 1, (30, 2)), 30, axis=0) + random.normal(0, 0.1, (900, 2)))
+    for task_id in range(1, 6):
+        ours.reset(7, task_id, 0)
+        states, substeps = zip(*((ours.step(action)[0], ours.env.frame_skip) for action in actions), strict=True)
+        plain.reset(seed=ours.seed((7, task_id, 0)), options={"task_id": task_id})
+        np.testing.assert_array_equal(states, [plain.step(action)[0] for action in actions])
+        assert set(substeps) == {1, 5}
+
+
 @pytest.mark.parametrize(
     "task",
     {(task.family, task.state_size): task for task in TASKS.values()}.values(),

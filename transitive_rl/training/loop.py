@@ -61,8 +61,8 @@ class Pack:
         self._validation = resources.enter_context(windows([twin], seeds=[0])).at(0) if twin else None
         for trainee in self._trainees:
             trainee.resting = jax.device_put(trainee.resting or self._first_state(trainee), setup.everywhere)
-        # Without a core to spare, an evaluation and the updates would only hold each other up.
-        self._evaluates_beside = setup.devices[0].platform != "cpu" or core_count() > len(self._trainees)
+        # On a CPU's only core, each step of an evaluation would wait for a whole call of updates.
+        self._evaluates_beside = setup.devices[0].platform != "cpu" or core_count() > 1
 
     def train(self) -> None:
         """From each run's latest checkpoint to `train.steps`."""

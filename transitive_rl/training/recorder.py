@@ -4,6 +4,7 @@ Training goes on during an evaluation, but what it produces meanwhile is written
 run that is killed has no checkpoint past an evaluation that it lacks.
 """
 
+import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from functools import partial
@@ -22,11 +23,14 @@ from transitive_rl.training.learner import State
 from transitive_rl.training.run_directory import Row, RunDirectory, finished_steps
 from transitive_rl.training.tracking import Tracker
 
+MOST_SECONDS_AHEAD = 300  # Of an evaluation. A signal loses that much training, which a Slurm job must outlast.
+
 
 class Awaited(NamedTuple):
     row: Row
     state: State
     result: Future[Result]
+    deadline: float
 
 
 class Recorder:
@@ -85,7 +89,7 @@ class Recorder:
         """`evaluate` gets a copy of the state. Call `catch_up` first: one evaluation is awaited at a time."""
         assert not self._awaited
         state = _copied(state)
-        self._awaited = Awaited(row, state, evaluate(state))
+        self._awaited = Awaited(row, state, evaluate(state), time.monotonic() + MOST_SECONDS_AHEAD)
 
     def add_checkpoint(self, step: int, state: State) -> None:
         if self._holds_checkpoint:  # Each one that waits takes memory.
@@ -102,7 +106,7 @@ class Recorder:
 
     def catch_up(self, wait: bool = True) -> None:
         """Write the awaited row, and what came after it. Raises what the evaluation raised."""
-        if not self._awaited or not (wait or self._awaited.result.done()):
+        if not self._awaited or not (wait or self._awaited.result.done() or time.monotonic() > self._awaited.deadline):
             return
         row, (metrics, media) = self._awaited.row, self._awaited.result.result()
         postponed, self._awaited, self._postponed, self._holds_checkpoint = self._postponed, None, [], False

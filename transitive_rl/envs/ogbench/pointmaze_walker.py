@@ -1,16 +1,12 @@
 """The noisy expert that collects OGBench's pointmaze data."""
 
-from itertools import product
-
 import numpy as np
 
 from transitive_rl.envs.ogbench.catalog import Task
 from transitive_rl.envs.ogbench.routes import Atlas, Route
-from transitive_rl.envs.ogbench.simulator import OGBenchSimulator
+from transitive_rl.envs.ogbench.simulator import POINT_SPEED, OGBenchSimulator, is_clear_of_walls
 
 ACTION_NOISE = 0.5
-SPEED = 0.2  # The point moves this far for an action of 1.
-CLEARANCE = 0.75  # A little over the point's radius.
 
 
 class PointmazeWalker:
@@ -20,7 +16,6 @@ class PointmazeWalker:
         self._env = self._simulator.env
         self._skips = skip_free_physics and task.layout != "teleport"
         self._atlas = Atlas(self._env)
-        self._free = set(self._atlas.cells)
 
     def episode(self, entropy: tuple[int, ...], rows: int) -> dict[str, np.ndarray]:
         env = self._env
@@ -41,12 +36,9 @@ class PointmazeWalker:
         return {"observations": positions, "actions": actions, "qpos": positions, "qvel": velocities}
 
     def _step(self, x: float, y: float, action_x: float, action_y: float) -> tuple[float, float, list[float]]:
-        """Away from walls MuJoCo leaves the point where the action put it, so it need not run."""
         env = self._env
-        new_x, new_y = x + SPEED * action_x, y + SPEED * action_y
-        low = env.xy_to_ij((new_x - CLEARANCE, new_y - CLEARANCE))
-        high = env.xy_to_ij((new_x + CLEARANCE, new_y + CLEARANCE))
-        if self._skips and self._free.issuperset(product((low[0], high[0]), (low[1], high[1]))):
+        new_x, new_y = x + POINT_SPEED * action_x, y + POINT_SPEED * action_y
+        if self._skips and is_clear_of_walls(env, self._simulator.free_cells, new_x, new_y):
             return new_x, new_y, [0.0, 0.0]
         env.data.qpos[:] = x, y
         env.step(np.array([action_x, action_y]))

@@ -1,11 +1,22 @@
 """An OGBench simulator whose episodes depend on their seed alone."""
 
+from itertools import product
 from typing import Any, cast
 
 import numpy as np
 
 from transitive_rl.envs.ogbench.catalog import Task
 from transitive_rl.envs.protocol import Simulator, Step
+
+POINT_SPEED = 0.2  # The point moves this far for an action of 1.
+POINT_CLEARANCE = 0.75  # A little over its radius.
+
+
+def is_clear_of_walls(env: Any, free_cells: set[tuple[int, ...]], x: float, y: float) -> bool:
+    """There, MuJoCo leaves the point where its action put it."""
+    low_row, low_column = env.xy_to_ij((x - POINT_CLEARANCE, y - POINT_CLEARANCE))
+    high_row, high_column = env.xy_to_ij((x + POINT_CLEARANCE, y + POINT_CLEARANCE))
+    return free_cells.issuperset(product((low_row, high_row), (low_column, high_column)))
 
 
 def _mend_arm(env: Any) -> None:
@@ -62,6 +73,8 @@ class OGBenchSimulator(Simulator):
             _mend_arm(self.env)
         elif task.family == "humanoidmaze":
             _lighten_humanoid(self.env.model)
+        self._substeps = self.env.frame_skip if task.family == "pointmaze" else None
+        self.free_cells = set(map(tuple, np.argwhere(self.env.maze_map == 0).tolist())) if task.has_maze else set()
 
     def reset(self, seed: int, task_id: int, episode: int) -> tuple[np.ndarray, np.ndarray]:
         state, info = self.env.reset(seed=self.seed((seed, task_id, episode)), options={"task_id": task_id})
@@ -70,6 +83,9 @@ class OGBenchSimulator(Simulator):
 
     def step(self, action: np.ndarray) -> Step:
         self.take_generator()
+        if self._substeps:  # Away from walls, further substeps change nothing.
+            x, y = (self.env.data.qpos + POINT_SPEED * action).tolist()
+            self.env.frame_skip = 1 if is_clear_of_walls(self.env, self.free_cells, x, y) else self._substeps
         state, _, terminated, truncated, info = self.env.step(action)
         self._steps += 1
         return Step(state, self._goal, terminated or truncated or self._steps >= self.step_limit, bool(info["success"]))

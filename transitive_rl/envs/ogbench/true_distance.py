@@ -7,7 +7,7 @@ import numpy as np
 
 from transitive_rl.envs.maze import Maze
 from transitive_rl.envs.ogbench.catalog import Task
-from transitive_rl.envs.ogbench.pointmaze_walker import SPEED
+from transitive_rl.envs.ogbench.simulator import POINT_SPEED
 from transitive_rl.envs.protocol import Pairs
 
 POINT_RADIUS = 0.7
@@ -46,15 +46,15 @@ def puzzle_pairs(task: Task, states: np.ndarray, remaining: np.ndarray) -> Pairs
 def maze_distances(maze: Maze, starts: np.ndarray, goals: np.ndarray, point: bool) -> np.ndarray:
     """Shortest paths between xy positions, [goals, starts], on a grid of eight neighbours.
 
-    The point moves up to SPEED along both axes at once, so a diagonal costs one step like any other. For the walkers
+    The point moves at full speed along both axes at once, so a diagonal costs one step like any other. For the walkers
     the result is the path's length.
     """
     from scipy import ndimage, sparse
 
-    fine = maze.refined(round(maze.cell_size / SPEED))
+    fine = maze.refined(round(maze.cell_size / POINT_SPEED))
     free = ~fine.walls
     if point:
-        free = ndimage.distance_transform_edt(free) * SPEED - SPEED / 2 >= POINT_RADIUS - 1e-6
+        free = ndimage.distance_transform_edt(free) * POINT_SPEED - POINT_SPEED / 2 >= POINT_RADIUS - 1e-6
     rows, columns = np.nonzero(free)
     numbers = np.full(free.shape, -1)
     numbers[free] = np.arange(len(rows))
@@ -62,7 +62,7 @@ def maze_distances(maze: Maze, starts: np.ndarray, goals: np.ndarray, point: boo
     for down, right in [(0, 1), (1, 0), (1, 1), (1, -1)]:
         neighbours = numbers[rows + down, columns + right]
         (sources,) = np.nonzero(neighbours >= 0)
-        cost = 1 if point else SPEED * np.hypot(down, right)
+        cost = 1 if point else POINT_SPEED * np.hypot(down, right)
         edges.append((np.full(len(sources), cost, float), sources, neighbours[sources]))
     costs, sources, targets = map(np.concatenate, zip(*edges, strict=True))
     graph = sparse.csr_array((costs, (sources, targets)), shape=(len(rows),) * 2)
