@@ -14,6 +14,7 @@ from transitive_rl.sweeps import execute
 from transitive_rl.training.run_directory import RunDirectory
 
 LONG = ["train.steps=6000", "train.log_every=500", "train.device=cpu"]
+PACK = ["seed=0,1", "pack=2"]
 
 
 def runs_in(folder):
@@ -166,16 +167,18 @@ def test_local_jobs_run_side_by_side_survive_a_crash_and_save_on_ctrl_c(tmp_path
 def assert_ends_like_an_unbroken_run(sweep, tmp_path):
     code, output = finish(sweep)
     assert code == 0, output
-    (run,) = runs_in(tmp_path / "sweep")
-    (log,) = (tmp_path / "sweep/.sweep").glob("job-*.log")
-    assert "Saved at step" in log.read_text() and "Resuming from step" in log.read_text()
-    unbroken = train_tiny(tmp_path / "unbroken", *LONG)
+    _, run = runs_in(tmp_path / "sweep")
+    log = "".join(file.read_text() for file in (tmp_path / "sweep/.sweep").glob("job-*.log"))
+    assert "[seed=1] Saved at step" in log and "[seed=1] Resuming from step" in log
+    unbroken = train_tiny(tmp_path / "unbroken", *LONG, "seed=1")
     assert_same_state(run, unbroken)
     assert untimed_rows(run) == untimed_rows(unbroken)
 
 
 def test_submitit_requeues_after_the_run_has_saved(tmp_path):
-    sweep = start("train.py", "-m", *TINY, *LONG, "hydra/launcher=submitit_local", f"sweep_dir={tmp_path / 'sweep'}")
+    sweep = start(
+        "train.py", "-m", *TINY, *LONG, *PACK, "hydra/launcher=submitit_local", f"sweep_dir={tmp_path / 'sweep'}"
+    )
     wait_until(under_way(tmp_path / "sweep"), sweep)
     job_processes(sweep)[0].parent().send_signal(signal.SIGUSR2)
     assert_ends_like_an_unbroken_run(sweep, tmp_path)
@@ -193,7 +196,7 @@ def test_slurm_requeues(interruption, tmp_path):
         f"name={tmp_path.name}",
     ]
     launcher = ["launcher=slurm", *(f"hydra.launcher.{setting}" for setting in resources)]
-    sweep = start("train.py", "-m", *TINY, *LONG, *launcher, f"sweep_dir={tmp_path / 'sweep'}")
+    sweep = start("train.py", "-m", *TINY, *LONG, *PACK, *launcher, f"sweep_dir={tmp_path / 'sweep'}")
     wait_until(under_way(tmp_path / "sweep"), sweep)
     job = subprocess.check_output(["squeue", "--noheader", "--format=%i", f"--name={tmp_path.name}"], text=True).strip()
     subprocess.run([*interruption, job], check=True)

@@ -19,7 +19,6 @@ from transitive_rl.console import say
 from transitive_rl.errors import Interrupted, UserError
 from transitive_rl.sweeps.execute import Share, divide_machine, run_alone, run_here, run_side_by_side
 from transitive_rl.sweeps.job import FOLDER, Job
-from transitive_rl.sweeps.packs import plan_packs
 
 GPU_REQUESTS = ("gpus_per_node", "gpus_per_task", "gres", "additional_parameters")  # Of Slurm.
 
@@ -41,6 +40,8 @@ class Launcher:
 
     def launch(self, jobs: Sequence[Job], streams: Callable[[Job], bool]) -> None:
         """`streams` tells whether a job's data is larger than its window."""
+        from transitive_rl.sweeps.packs import plan_packs
+
         plan = partial(plan_packs, jobs, streams=streams)
         if self.runs_here:
             from transitive_rl.training.devices import find_devices

@@ -24,7 +24,8 @@ def sweep(overrides: Sequence[str]) -> None:
     if launcher.asks_for_gpus:
         # A job that holds a GPU must fail, not train on the CPU for weeks, if JAX cannot use it.
         jobs = [_on_gpu(job) for job in jobs]
-    start_only(*(job.config.train.device for job in jobs))
+    # If the jobs have their own processes, this one must leave the GPU's memory to them.
+    start_only(*(job.config.train.device if launcher.runs_here else "cpu" for job in jobs))
     unfinished, damage = [], {}
     for job in jobs:
         current_code(job.config)  # Now, while the files are as they were imported.

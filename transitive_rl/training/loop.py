@@ -104,8 +104,9 @@ class Pack:
         return Trainee(member, config, setup.agent_for(config), numbers_of(config), recorder, step, state)
 
     def _first_state(self, trainee: Trainee) -> State:
-        scale = input_scale(self._window.first_shard(0, trainee.config.seed), self._config.network.standardize)
-        return self._setup.learner.init(scale, numbers=trainee.numbers)
+        standardize = self._config.network.standardize
+        rows = self._window.first_shard(0, trainee.config.seed, most_rows=None if standardize else 1)
+        return self._setup.learner.init(input_scale(rows, standardize), numbers=trainee.numbers)
 
     def _begin(self, trainee: Trainee) -> None:
         member = trainee.member
