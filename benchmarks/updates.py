@@ -26,9 +26,9 @@ SIZES = {
     "4×1024, batch 1024, puzzle-4x5": ("env=puzzle-4x5", "data.recipe_rows=null"),
 }
 PART_SIZES = {
-    "3×64, batch 256": ("env=humanoidmaze-medium", "budget=laptop"),
+    "3×64, batch 256": ("env=humanoidmaze-medium", "budget=laptop", "train.batch_size=256"),
     "3×64, batch 2,560": ("env=humanoidmaze-medium", "budget=laptop", "train.batch_size=2560"),
-    "3×512, batch 1,024": ("env=humanoidmaze-medium",),
+    "3×512, batch 1,024": ("env=humanoidmaze-medium", "train.batch_size=1024"),
 }
 PARTS = (
     *(f"agent={name}" for name in ("td", "mc", "trl_plus", "nstep", "iql", "hiql", "crl", "qrl", "bc")),
