@@ -32,7 +32,7 @@ def test_the_planner_goes_round_a_gap_that_the_critic_does_not_see(overrides):
         return gap / max(1, np.linalg.norm(gap))
 
     actor, routes = Actor(agent, {}, unit_scale(spaces.state_size)), {}
-    planner = Planner(choose_nodes(data, spaces.goal_columns, 1), actor.distances)
+    planner = Planner(choose_nodes(data, spaces.goal_columns, 1, 1000), actor.distances)
     state, goal, radii = states[:1].copy(), states[-1:, spaces.goal_columns], []
     for time in range(600):
         state[:, :2] += walk(state, planner.waypoints(routes, state, goal, np.array([time])))

@@ -13,6 +13,7 @@ from support import dataset_of, train_tiny, zeros_like_params
 from transitive_rl.agents.algorithm import build_agent
 from transitive_rl.cli.compose import load_config
 from transitive_rl.errors import UserError
+from transitive_rl.policies.stalls import StallNoise
 from transitive_rl.policies.subgoals import Hops
 from transitive_rl.training.stored import load_agent
 
@@ -86,6 +87,23 @@ def test_the_lower_level_sees_only_the_direction_of_its_goal():
     assert not np.allclose(turned, same, atol=1e-3)
 
 
+@pytest.mark.parametrize("chunk", [1, 2])
+def test_noise_begins_after_two_hops_in_one_place_is_held_and_ends_with_the_stall(chunk):
+    """A hop is 10 steps. The first row stays within half a hop until step 40, and the second keeps moving."""
+    stalls = StallNoise(0.1, 10, chunk)
+    add, watch, added = jax.jit(stalls.added_to), stalls.initial_memory(2, 1, 1), []
+    for time in range(0, 50, chunk):
+        places, keys = (
+            np.float32([[0.012 * time + (time >= 40)], [0.06 * time]]),
+            jax.random.split(jax.random.key(time)),
+        )
+        actions, watch = add(np.zeros((2, chunk), np.float32), watch, places, keys)
+        added += [np.asarray(actions)[:, 0].tolist()] * chunk
+    stuck, moving = np.transpose(added)
+    assert not moving.any() and np.flatnonzero(stuck).tolist() == [*range(20, 40)]
+    assert len({*stuck[20:30]}) == len({*stuck[30:40]}) == 1 and stuck[20] != stuck[30]
+
+
 def test_it_goes_round_a_gap_that_no_trajectory_goes_round(tmp_path, many_updates):
     """The data is short arcs of three quarters of a circle, in both directions. Even the goal's direction misleads."""
     random = np.random.default_rng(0)
@@ -101,6 +119,11 @@ def test_it_goes_round_a_gap_that_no_trajectory_goes_round(tmp_path, many_update
         place = place + policy(place, goal)
         assert np.linalg.norm(place) > 18
     assert np.linalg.norm(place - goal) < 3
+
+    noisy = load_agent(run.path, acting={"policy.stall_noise": 2}).policy()
+    policy = load_agent(run.path).policy()
+    gaps = [np.abs(noisy(-goal, goal) - policy(-goal, goal)).max() for _ in range(10)]  # Something holds it in place.
+    assert max(gaps[:8]) < 1e-3 and min(gaps[8:]) > 0.05
 
 
 @pytest.mark.parametrize(

@@ -35,6 +35,7 @@ from transitive_rl.schema import (
     validate,
 )
 
+PLANNER_NODES = 1000
 SCORED_EVALUATIONS = 3  # A run's score is the mean of its last ones.
 
 
@@ -120,6 +121,7 @@ class PolicyConfig(Settings):
     width: Width | None = None
     body: str | None = None
     subgoal_steps: Annotated[int, Field(gt=0, le=100_000)] | None = None
+    stall_noise: Acting[NonNegativeFloat] = 0.0
 
 
 class NetworkConfig(Settings):
@@ -170,6 +172,7 @@ class EvalConfig(Settings):
     workers: Logistic[PositiveInt | None]
     videos: Logistic[NonNegativeInt]
     planner: Literal["none", "graph"] = "none"
+    planner_nodes: Annotated[int, Field(ge=2, le=5000)] = PLANNER_NODES
 
 
 class WandbConfig(Settings):
@@ -223,6 +226,19 @@ class Config(Settings):
     def environment(self) -> Environment:
         return self.env.open()
 
+    @property
+    def plans_over(self) -> Literal["boards", "places", "states"] | None:
+        """Which planner the run has. The search over boards has the same prior as re-dealing them."""
+        if self.eval.planner == "none":
+            return None
+        if self.data.redeal and self.env.goals == "oracle":
+            return "boards"
+        return "places" if self.policy.subgoal_steps else "states"
+
+    @property
+    def has_planner_nodes(self) -> bool:
+        return self.plans_over in ("places", "states")
+
     def unread_settings(self) -> dict[str, str]:
         """The keys that have no effect whatever the agent is, each with the reason."""
         unread: dict[str, str] = {}
@@ -231,6 +247,8 @@ class Config(Settings):
             unread |= dict.fromkeys(hosted, "it is for OGBench's data; env=gym reads data.path or data.minari")
         if not self.environment.has_simulator:
             unread |= dict.fromkeys(("env.options", "env.success"), "there is no simulator without env.name")
+        if not self.has_planner_nodes:
+            unread["eval.planner_nodes"] = "only eval.planner=graph has nodes, and not with re-dealt boards"
         return unread
 
     def changed(self, settings: Mapping[str, Any]) -> "Config":

@@ -1,6 +1,6 @@
 """An agent with its parameters: distances and actions for states as the environment gives them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -46,6 +46,8 @@ class Player:
     """
 
     def __init__(self, actor: Actor, rows: int, seed: int, planner: Steering | None = None) -> None:
+        if planner and actor.agent.subgoals:
+            actor = replace(actor, agent=actor.agent.lower_level)
         self._actor, self._seed, self._planner = actor, seed, planner
         self.chunks = np.zeros((rows, actor.agent.chunk, actor.agent.spaces.action_size), np.float32)
         self.memory = actor.agent.initial_memory(rows)

@@ -3,10 +3,11 @@
 All of them work on scaled states and goals, and on actions within ±1. `Actor` converts from the simulator's units.
 """
 
+import copy
 import math
 from abc import ABC, abstractmethod
 from functools import cached_property, partial
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import jax
 import jax.numpy as jnp
@@ -20,7 +21,8 @@ from transitive_rl.envs.spaces import Spaces
 from transitive_rl.networks.factory import Networks
 from transitive_rl.policies.factory import build_policy
 from transitive_rl.policies.protocol import Critic, Metrics, Params
-from transitive_rl.policies.subgoals import Subgoals
+from transitive_rl.policies.stalls import StallNoise
+from transitive_rl.policies.subgoals import Subgoals, reach_of
 from transitive_rl.schema import Settings, validate
 
 
@@ -47,6 +49,8 @@ class Algorithm(ABC):
         self.policy = build_policy(config.policy, self.networks, spaces)
         steps = config.policy.subgoal_steps
         self.subgoals = Subgoals(steps, self.networks, spaces.goal_size) if steps else None
+        noise = config.policy.stall_noise
+        self.stall_noise = StallNoise(noise, steps, self.chunk) if steps and noise else None
 
     @classmethod
     def ignored_settings(cls, spaces: Spaces | None) -> tuple[str, ...]:
@@ -163,16 +167,28 @@ class Algorithm(ABC):
 
     # Acting
 
+    @cached_property
+    def lower_level(self) -> Self:
+        """For acting: the agent without its subgoals, where a planner supplies them."""
+        lower = copy.copy(self)
+        lower.subgoals = None
+        return lower
+
     def initial_memory(self, rows: int) -> Any:
         """What `act` gets at the start of an episode: any tree of arrays with this many rows."""
-        return ()
+        sizes = self.spaces.goal_size, self.spaces.action_size
+        return self.stall_noise.initial_memory(rows, *sizes) if self.stall_noise else ()
 
     def act(self, params: Params, memory: Any, states: Array, goals: Array, keys: Array) -> tuple[Array, Any]:
         """A chunk of actions for each row, and the memory for its next decision. Each row has a random key."""
+        places = states[:, self.spaces.goal_columns]
         if self.subgoals:
             keys, upper_keys = jax.vmap(jax.random.split, out_axes=1)(keys)
-            goals = self.subgoals.choose(params, states[:, self.spaces.goal_columns], goals, upper_keys)
-        return self.policy.act(params["policy"], self._critic_at(params), states, goals, keys), memory
+            goals = self.subgoals.choose(params, places, goals, upper_keys)
+        actions = self.policy.act(params["policy"], self._critic_at(params), states, goals, keys)
+        if self.stall_noise:
+            return self.stall_noise.added_to(actions, memory, places / reach_of(params), keys)
+        return actions, memory
 
 
 def build_agent(config: Config, spaces: Spaces | None = None) -> Algorithm:

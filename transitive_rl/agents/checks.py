@@ -67,6 +67,8 @@ def refuse_conflicts(kind: "type[Algorithm]", config: Config, spaces: Spaces) ->
         )
     if spaces.discrete and policy.chunk > 1:
         raise UserError("discrete actions are chosen one at a time; use policy.chunk=1")
+    if spaces.discrete and policy.stall_noise:
+        raise UserError("noise cannot be added to discrete actions; use policy.stall_noise=0")
     if not kind.has_values and config.eval.planner != "none":
         raise UserError(f"{name} has no values to plan with; use eval.planner=none")
     if not kind.has_values and config.train.reuses_critic:

@@ -56,9 +56,11 @@ def _label(tasks: Iterable[Sequence[Group]]) -> str:
         k: v for k, v in first.items() if (k.startswith(SIZES) or v == TUNED) and all(o.get(k) == v for o in others)
     }
     other_code = {group.agent for group in everyone if group.runs[0].summary.get("code", {}).get("edited")}
-    for agent in {group.agent for group in everyone}:
-        codes = {group.settings["code"] for group in everyone if group.agent == agent and "code" in group.settings}
-        other_code |= {agent} if len(codes) > 1 else set()
+    codes = defaultdict(set)
+    for group in everyone:  # A planner is more code, which its label already says.
+        if "code" in group.settings:
+            codes[group.agent, group.runs[0].config.plans_over].add(group.settings["code"])
+    other_code |= {agent for (agent, _), found in codes.items() if len(found) > 1}
     for groups in tasks:
         unlike, same_times = differing(groups), len({group.runs[0].config.eval.times for group in groups}) == 1
         namesakes = defaultdict(list)

@@ -26,7 +26,9 @@ KEYS = """keys:
   eval.episodes=50   for each task; also eval.seed, eval.workers, eval.parallel and eval.videos
                      (default: as in training, without videos)
   eval.planner=graph plan over dataset states; if the data has moved, add data.path=PATH
+                     (also eval.planner_nodes)
   policy.samples=64  for policy.kind=rejection; also policy.flow_steps
+  policy.stall_noise=0.3  for a run with policy.subgoal_steps
 """
 
 
@@ -59,7 +61,10 @@ def _evaluate_sweep(folder: Path, request: Request) -> None:
 
 
 def _evaluate_run(run: RunDirectory, request: Request) -> None:
-    settings = request.applied_to(run.read_config()).eval
+    config = request.applied_to(run.read_config())
+    settings = config.eval
+    if "planner_nodes" in request.typed and not config.has_planner_nodes:
+        raise UserError(f"eval.planner_nodes: {config.unread_settings()['eval.planner_nodes']}; remove it")
     if request.options.data_path and settings.planner == "none":
         raise UserError("data.path: only eval.planner=graph reads the data; remove it")
     if request.options.out:

@@ -59,6 +59,7 @@ policy:
   width: null
   body: null
   subgoal_steps: null
+  stall_noise: 0.0
   goals: {current: 0.0, future: 1.0, random: 0.0, geometric: false}
 
 network:
@@ -99,6 +100,7 @@ eval:
   workers: null
   videos: 0
   planner: none
+  planner_nodes: 1000
 
 wandb:
   mode: auto

@@ -7,6 +7,7 @@ from transitive_rl.config import Config
 from transitive_rl.datasets.shards import Trajectories
 from transitive_rl.envs.spaces import Spaces
 from transitive_rl.policies.board_planner import BoardPlanner, Moves
+from transitive_rl.policies.place_planner import PlacePlanner
 from transitive_rl.policies.planner import Distances, Planner, Steering, choose_nodes
 
 MakePlanner = Callable[[Distances], Steering]
@@ -14,6 +15,10 @@ MakePlanner = Callable[[Distances], Steering]
 
 def prepare_planner(config: Config, spaces: Spaces, trajectories: Trajectories) -> MakePlanner:
     """This does the work that needs only the data, once for all critics."""
-    if config.data.redeal and config.env.goals == "oracle":  # That search has the same prior as re-dealt boards.
-        return partial(BoardPlanner, Moves(trajectories, spaces.goal_columns), config.policy.chunk)
-    return partial(Planner, choose_nodes(trajectories, spaces.goal_columns, config.policy.chunk))
+    columns, chunk, nodes = spaces.goal_columns, config.policy.chunk, config.eval.planner_nodes
+    if config.plans_over == "boards":
+        return partial(BoardPlanner, Moves(trajectories, columns), chunk)
+    if steps := config.policy.subgoal_steps:
+        planner = PlacePlanner(trajectories, columns, steps, nodes)
+        return lambda distances: planner
+    return partial(Planner, choose_nodes(trajectories, columns, chunk, nodes))

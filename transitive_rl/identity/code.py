@@ -37,14 +37,15 @@ SIMULATORS = {
     "ogbench": ("envs.ogbench.catalog", "envs.ogbench.environment", "envs.ogbench.physics", "envs.ogbench.simulator"),
     "gym": ("envs.gym", "envs.gym_simulator"),
 }
-PLANNERS = ("evaluation.planning", "policies.planner", "policies.board_planner")
+PLANNERS = ("evaluation.planning", "policies.planner")
+PLANNER_OVER = {"states": "policies.planner", "boards": "policies.board_planner", "places": "policies.place_planner"}
 WITHOUT_EFFECT = ("annotation", "returns", "exc", "cause", "kind")  # Fields of syntax nodes.
 _first_seen: dict[tuple[str, int], tuple[str, list[str]]] = {}
 
 
 def current_code(config: Config) -> dict[str, Any]:
     """What a run records: a digest or edition of each module that counts, and one fingerprint of them all."""
-    planner = PLANNERS if config.eval.planner != "none" else ()
+    planner = (*PLANNERS, PLANNER_OVER[config.plans_over]) if config.plans_over else ()
     shared = [f"{PACKAGE}.{name}" for name in (*SHARED, *SIMULATORS[config.env.kind], *planner)]
     released, modules = _released(), {}
     for name in sorted({*shared, *(name for first in _named_modules(config) for name in _with_imports(first))}):

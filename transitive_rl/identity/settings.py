@@ -22,6 +22,11 @@ def identity(config: Config, record: Mapping[str, Any]) -> Identity:
     ignored = (*keys_with(Role.LOGISTIC, Role.NAME), *record.get("unused", ()), "seed", "eval.times")
     found = flatten(config.model_dump(mode="json"), ignored)
     found["eval.every"] = config.eval_every
+    if "unused" in record and not config.policy.subgoal_steps:
+        found.pop("policy.stall_noise", None)  # A run from before this key does not list it.
+    found.pop("eval.planner_nodes", None)
+    if config.has_planner_nodes:  # Not by the record: a run may be scored with a planner that it did not train with.
+        found["eval.planner_nodes"] = config.eval.planner_nodes
     for size in ("width", "body"):  # The policy's follow the network's, unless they are given.
         if f"policy.{size}" in found:
             found[f"policy.{size}"] = getattr(config.policy, size) or getattr(config.network, size)

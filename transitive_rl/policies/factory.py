@@ -42,6 +42,8 @@ def unused_policy_settings(config: PolicyConfig, has_critic: bool, discrete: boo
         unused["policy.kind"] = "cloning has no critic to weigh the actions by"
     if discrete:
         unused.setdefault("policy.flow_steps", "discrete actions need no flow")
+    if not config.subgoal_steps:
+        unused["policy.stall_noise"] = "it needs policy.subgoal_steps"
     if not config.sees_goal:
         unused["policy.goals"] = "with policy.sees_goal=false the policy learns without goals"
     if config.subgoal_steps:

@@ -14,7 +14,6 @@ import numpy as np
 from transitive_rl.datasets.sampler import chunks_at
 from transitive_rl.datasets.shards import Trajectories
 
-NODES = 1000
 NEIGHBOURS = 28  # The radius is the distance within which a typical node has this many others.
 STEEPNESS = 4.0  # An edge as long as the radius costs e^STEEPNESS times its length.
 # Of the radius, for the reach after each replanning in a row that brought no progress.
@@ -37,9 +36,9 @@ class Nodes(NamedTuple):
     actions: np.ndarray
 
 
-def choose_nodes(trajectories: Trajectories, goal_columns: tuple[int, ...], chunk: int) -> Nodes:
+def choose_nodes(trajectories: Trajectories, goal_columns: tuple[int, ...], chunk: int, count: int) -> Nodes:
     starts = trajectories.starts[: trajectories.start_count]
-    rows = np.random.default_rng(0).choice(starts, min(NODES, len(starts)), replace=False)
+    rows = np.random.default_rng(0).choice(starts, min(count, len(starts)), replace=False)
     states = trajectories.states[rows]
     return Nodes(states, states[:, goal_columns], np.asarray(chunks_at(trajectories, rows, chunk)))
 

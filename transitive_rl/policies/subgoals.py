@@ -69,7 +69,7 @@ class Subgoals:
 
     def choose(self, params: Params, places: Array, goals: Array, keys: Array) -> Array:
         proposals = jax.vmap(_draw)(keys, *self._mixture(params, places))
-        proposals = places[:, None] + jnp.exp(params["proposer"]["log_reach"]) * proposals
+        proposals = places[:, None] + reach_of(params) * proposals
         codes = self._codes(params, jnp.concatenate([places[:, None], goals[:, None], proposals], axis=1))
         here, there, proposed = codes[:, 0], codes[:, 1], codes[:, 2:]
         best = jnp.arange(len(places)), _distance(proposed, there[:, None]).argmin(axis=1)
@@ -102,6 +102,10 @@ class Subgoals:
     def _codes(self, params: Params, places: Array) -> Array:
         codes = self.guide.apply({"params": params["guide"]}, _with_waves(places.reshape(-1, self._size)))
         return jnp.asarray(codes).reshape(*places.shape[:-1], CODE_SIZE)
+
+
+def reach_of(params: Params) -> Array:
+    return jnp.exp(params["proposer"]["log_reach"])
 
 
 def _distance(codes: Array, goal_codes: Array) -> Array:

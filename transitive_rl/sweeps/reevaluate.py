@@ -68,6 +68,7 @@ def _refuse_unread(request: Request, parts: Sequence[Request]) -> None:
     unread = [key for key in request.acting if not any(key in part.acting for part in parts)]
     if not any(part.typed["planner"] == "graph" for part in parts):
         unread += ["eval.planner"] if request.typed.get("planner") == "graph" else []
+        unread += ["eval.planner_nodes"] if "planner_nodes" in request.typed else []
         unread += ["data.path"] if request.options.data_path else []
     if unread:
         raise UserError(f"{unread[0]}: no run of this sweep reads it; remove it")
@@ -81,13 +82,14 @@ def _is_done(task: Task) -> bool:
         record = read_evaluation(file)
     except (FileNotFoundError, Damaged):
         return False
-    if task.request.applied_to(config).eval.videos and not file.with_name(f"{file.stem}-videos").exists():
+    applied = task.request.applied_to(config)
+    if applied.eval.videos and not file.with_name(f"{file.stem}-videos").exists():
         return False
     physics = config.environment.physics
     return (
         physics(record["versions"]) == physics(provenance(config.agent.implementation)["versions"])
         and record.get("simulator_code") == simulator_code(config)
-        and record.get("code", {}).get("fingerprint") == current_code(config)["fingerprint"]
+        and record.get("code", {}).get("fingerprint") == current_code(applied)["fingerprint"]
     )
 
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from pydantic import Field, PositiveInt
 
 from transitive_rl.atomic import write_json
-from transitive_rl.config import Config, EvalConfig, keys_with
+from transitive_rl.config import PLANNER_NODES, Config, EvalConfig, keys_with
 from transitive_rl.errors import Damaged, UserError, refuse_newer
 from transitive_rl.evaluation.evaluator import FORMAT
 from transitive_rl.identity.code import current_code, simulator_code
@@ -19,6 +19,7 @@ from transitive_rl.training.run_directory import RunDirectory, with_planner
 
 EPISODES_IF_NONE = 15
 SETTINGS = ("agent", "policy", "network", "train", "env", "seed")
+SCORING = ("episodes", "seed", "planner", "planner_nodes")  # The keys under `eval` that change a score.
 
 
 class Options(Settings):
@@ -47,7 +48,7 @@ class Request:
     @property
     def arguments(self) -> list[str]:
         """Those that decide the scores."""
-        typed = {f"eval.{key}": value for key, value in self.typed.items() if key in ("episodes", "seed", "planner")}
+        typed = {f"eval.{key}": value for key, value in self.typed.items() if key in SCORING}
         step = {"step": self.options.step} if self.options.step else {}
         return [f"{key}={'null' if value is None else value}" for key, value in (step | typed | self.acting).items()]
 
@@ -61,8 +62,7 @@ class Request:
 
     def parts_for(self, config: Config, summary: Mapping[str, Any]) -> list["Request"]:
         """For a run of a sweep, with only the keys that it reads. As in training, one that plans also plays flat."""
-        reads_acting = config.policy.kind == "rejection"
-        acting = {k: v for k, v in self.acting.items() if reads_acting and k not in summary.get("unused", ())}
+        acting = {key: value for key, value in self.acting.items() if _reads(key, config, summary)}
         plans = self.applied_to(config).eval.planner == "graph" and _has_values(config, summary)
         options = self.options.model_copy(update={"step": self.options.step or summary["step"]})
         planners = ["none", "graph"] if plans else ["none"]
@@ -71,6 +71,8 @@ class Request:
     def file(self, run: RunDirectory, config: Config, step: int | None = None) -> Path:
         applied = self.applied_to(config)
         changes = "".join(f"-{key.rpartition('.')[2]}{value}" for key, value in self._acting_of(applied).items())
+        if applied.has_planner_nodes and applied.eval.planner_nodes != PLANNER_NODES:
+            changes += f"-nodes{applied.eval.planner_nodes}"
         name = f"step{step or self.options.step}-seed{applied.episode_seed}-episodes{applied.eval.episodes}{changes}"
         file = run.evaluations / f"{name}.json"
         return with_planner(file) if applied.eval.planner == "graph" else file
@@ -103,8 +105,10 @@ class Request:
         context |= {
             "goals": trained.env.goals,
             "simulator_code": simulator_code(trained),
-            "code": current_code(trained),
+            "code": current_code(applied),
         }
+        if applied.has_planner_nodes:
+            context["planner_nodes"] = applied.eval.planner_nodes
         write_json(out, evaluation.record(**context, **provenance(trained.agent.implementation)))
         picture = out.with_name(f"{out.stem}-rollouts.png") if environment.has_maze else None
         if picture:
@@ -125,7 +129,7 @@ class Written(NamedTuple):
 def check_acting(acting: Mapping[str, Any]) -> None:
     free = keys_with(Role.ACTING)
     for key in acting.keys() - {*free}:
-        raise UserError(f"{key} is fixed by the run's training; only {' and '.join(free)} can change")
+        raise UserError(f"{key} is fixed by the run's training; only these can change: {', '.join(free)}")
 
 
 def read_evaluation(file: Path) -> dict[str, Any]:
@@ -139,6 +143,13 @@ def read_evaluation(file: Path) -> dict[str, Any]:
     except (ValueError, KeyError, TypeError, ZeroDivisionError):
         pass
     raise Damaged(f"{file} is damaged or was edited; repeat trl-evaluate")
+
+
+def _reads(acting_key: str, config: Config, summary: Mapping[str, Any]) -> bool:
+    """An older run does not list the key as unused."""
+    policy = config.policy
+    has_part = bool(policy.subgoal_steps) if acting_key == "policy.stall_noise" else policy.kind == "rejection"
+    return has_part and acting_key not in summary.get("unused", ())
 
 
 def _has_values(config: Config, summary: Mapping[str, Any]) -> bool:

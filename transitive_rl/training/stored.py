@@ -47,7 +47,8 @@ class StoredAgent:
         if planner not in (None, True, False):
             raise UserError(f"planner={planner!r}: give True or False")
         plans = self.config.eval.planner == "graph" if planner is None else planner
-        graph = self._planner(data_path)(self.actor.distances) if plans else None
+        settings = self.config.eval.model_copy(update={"planner": "graph"})
+        graph = self._planner(settings, data_path)(self.actor.distances) if plans else None
         return InteractivePolicy(self.actor, seed, graph)
 
     def distance(self, observations: Observations, goals: Observations, actions: ArrayLike | None = None) -> Any:
@@ -75,17 +76,18 @@ class StoredAgent:
             raise UserError("eval.episodes=0 leaves nothing to evaluate; give 1 or more")
         if self.run.read_summary().get("simulator_code") != simulator_code(self.config):
             warn(f"{environment.name} changed since this run was trained, so its scores may differ now")
-        planner = self._planner(data_path) if settings.planner == "graph" else None
+        planner = self._planner(settings, data_path) if settings.planner == "graph" else None
         evaluator = Evaluator(environment, self.agent.spaces, settings)
         with evaluator, progress_bar() as progress:
             return evaluate_actor(evaluator, self.actor, self.episode_seed(settings), planner, progress)
 
-    def _planner(self, data_path: str | None) -> MakePlanner:
+    def _planner(self, settings: EvalConfig, data_path: str | None) -> MakePlanner:
         self._need_values(" to plan with; use eval.planner=none")
         moved = {"data.path": os.fspath(data_path), "data.minari": None} if data_path else {}
         data = obtain(self.config.changed(moved), self.run.read_summary())
         check_data(self.run, data.files.identity)
-        return prepare_planner(self.config, self.agent.spaces, data.load_first())
+        config = self.config.model_copy(update={"eval": settings})
+        return prepare_planner(config, self.agent.spaces, data.load_first())
 
     def _need_values(self, remedy: str = "; train an agent that has a critic") -> None:
         if not self.agent.has_values:

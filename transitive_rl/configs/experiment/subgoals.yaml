@@ -3,6 +3,7 @@
 data: {source: generated}
 policy:
   subgoal_steps: "${by_task:{humanoidmaze: 60, default: 25}}" # About one cell of the maze.
+  stall_noise: "${by_task:{pointmaze: 2.0, default: 0.3}}"
 train:
   steps: "${by_task:{humanoidmaze: 15000, default: 10000}}"
 eval: {episodes: 50}
