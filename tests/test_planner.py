@@ -1,18 +1,25 @@
+from types import SimpleNamespace
+
 import jax.numpy as jnp
 import numpy as np
 import pytest
 from support import POINTMAZE, read_json, train_tiny
 
-from transitive_rl.agents.actor import Actor
+from transitive_rl.agents.actor import Actor, Player
 from transitive_rl.agents.algorithm import build_agent
+from transitive_rl.agents.checks import unused_settings
 from transitive_rl.analysis.labels import group_runs
 from transitive_rl.analysis.runs import find_runs
 from transitive_rl.cli.compose import load_config
 from transitive_rl.cli.evaluate import main as evaluate
 from transitive_rl.datasets.shards import index_trajectories
+from transitive_rl.evaluation.planning import prepare_planner
+from transitive_rl.identity.code import current_code
+from transitive_rl.identity.settings import differences, identity
 from transitive_rl.policies.planner import Planner, choose_nodes
 from transitive_rl.training.learner import unit_scale
-from transitive_rl.training.run_directory import with_planner
+from transitive_rl.training.reevaluation import Request
+from transitive_rl.training.run_directory import RunDirectory, with_planner
 
 
 @pytest.mark.parametrize(
@@ -53,5 +60,34 @@ def test_the_planners_scores_are_labelled_and_kept_apart(tmp_path, capsys):
     assert "success with the planner" in capsys.readouterr().out
     assert (tmp_path / "out-rollouts.png").read_bytes() == with_planner(run.picture_file).read_bytes()
     with pytest.raises(SystemExit):
+        evaluate([f"run={run.path}", "eval.planner=none", "eval.planner_nodes=50"])
+    assert "only eval.planner=graph has nodes" in capsys.readouterr().err
+    with pytest.raises(SystemExit):
         evaluate([f"run={run.path}", f"data.path={POINTMAZE.with_stem(POINTMAZE.stem + '-val')}"])
     assert "other data" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("overrides", [[], ["policy.subgoal_steps=5"]], ids=["states", "places"])
+def test_the_number_of_nodes_reaches_the_planner_and_sets_its_scores_apart(overrides, tmp_path):
+    trained, request = load_config(overrides), Request.parse(["eval.planner=graph", "eval.planner_nodes=7"])
+    config, usual = request.applied_to(trained), Request.parse(["eval.planner=graph"])
+    states = np.random.default_rng(0).normal(size=(50, 2)).astype(np.float32)
+    make = prepare_planner(config, config.environment.spaces, index_trajectories(states, states, np.zeros(50, bool)))
+    planner = make(lambda states, goals, actions: np.linalg.norm(states - goals, axis=1))
+    assert len(planner.nodes if overrides else planner._nodes.states) == 7
+    record, run = {"unused": unused_settings(trained)}, RunDirectory(tmp_path)
+    changed = differences(identity(config, record), identity(usual.applied_to(trained), record))
+    assert changed == {"eval.planner_nodes": (7, 1000)}
+    assert request.file(run, trained, 1) != usual.file(run, trained, 1)
+    # Subgoals had another planner in 0.7.
+    assert (current_code(config)["fingerprint"] != current_code(trained)["fingerprint"]) == bool(overrides)
+
+
+def test_the_planner_steers_the_lower_level_itself():
+    agent = build_agent(load_config(["policy.subgoal_steps=5", "network.depth=1"]))
+    agent.subgoals.choose = lambda params, places, goals, keys: -goals
+    agent.policy = SimpleNamespace(act=lambda params, critic, states, goals, keys: goals)
+    actor, planner = Actor(agent, {"policy": {}}, unit_scale(2)), SimpleNamespace(waypoints=lambda *_: np.eye(1, 2))
+    inputs = np.zeros((1, 2)), np.ones((1, 2)), np.zeros((1, 3), np.int32)
+    assert Player(actor, 1, 0)(*inputs).tolist() == [[-1, -1]]
+    assert Player(actor, 1, 0, planner)(*inputs).tolist() == [[1, 0]]

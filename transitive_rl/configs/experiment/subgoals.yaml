@@ -5,7 +5,7 @@ policy:
   subgoal_steps: "${by_task:{humanoidmaze: 60, default: 25}}" # About one cell of the maze.
   stall_noise: "${by_task:{pointmaze: 2.0, default: 0.3}}"
 train:
-  steps: "${by_task:{humanoidmaze: 15000, default: 10000}}"
+  steps: "${by_task:{humanoidmaze: 15000, default: 20000}}"
 eval: {episodes: 50}
 hydra:
   sweeper:
