@@ -44,7 +44,7 @@ def startup(bench: Bench) -> None:
         "`--help`": lambda: watch([program("trl-train"), "--help"]).seconds,
         "an unknown key": lambda: watch([program("trl-train"), "agent.lamda=1"], expected_code=1).seconds,
         "`agent=td agent.n=0`": lambda: watch([program("trl-train"), "agent=td", "agent.n=0"], expected_code=1).seconds,
-        "first update of the quickstart": _first_update,
+        "first update of `env=quickstart`": _first_update,
         "first update of `env=puzzle-4x5`, 100,000 rows": partial(
             _first_update, "env=puzzle-4x5", f"data.path={bench.config('env=puzzle-4x5').data.path}"
         ),
@@ -72,10 +72,11 @@ def _first_update(*overrides: str) -> float:
 def memory(bench: Bench) -> None:
     heading("Resident memory, simulators and wandb included.", "work", "result")
     with tempfile.TemporaryDirectory() as folder:
-        quickstart = [program("trl-train"), OFFLINE, f"sweep_dir={folder}"]
+        train = [program("trl-train"), OFFLINE, f"sweep_dir={folder}"]
+        quickstart = [*train, "-m", "experiment=quickstart", "launcher=local"]
         usage = watch(["env", f"XDG_CACHE_HOME={folder}/cache", *quickstart])
         row("the quickstart, from cold caches", f"{usage.seconds:.0f} s, peak {usage.megabytes.max():,.0f} MB")
-        usage = watch(["taskset", "-c", "0", *quickstart, "train.steps=100_000", "eval.times=10", "eval.episodes=2"])
+        usage = watch(["taskset", "-c", "0", *train, "train.steps=100_000", "eval.times=10", "eval.episodes=2"])
         peaks = ", ".join(f"{part.max():,.0f}" for part in np.array_split(usage.megabytes, 4))
         row("100,000 updates on one core: the peak in each quarter", f"{peaks} MB")
         row(

@@ -19,7 +19,8 @@ from transitive_rl.training.run_directory import with_planner
 from transitive_rl.training.train import train
 
 EXAMPLES = """examples:
-  train.py                                    the quickstart
+  train.py -m experiment=quickstart launcher=local
+  train.py                                    TRL on generated pointmaze-medium data
   train.py env=puzzle-4x5 agent=td agent.n=25 seed=1
   train.py env=pointmaze-large budget=laptop data.source=generated run_dir=DIR
   train.py env.name=antmaze-giant-stitch-v0 env.goals=state
