@@ -46,8 +46,8 @@ def planner(bench: Bench) -> None:
             config = bench.config("env=pointmaze-medium", f"budget={budget}", f"eval.episodes={episodes}")
             config = config.with_precision(fastest_precision(jax.devices()[0]))
             actor = _untrained(config)
-            data, columns = obtain(config).load_first(), actor.agent.spaces.goal_columns
-            nodes = choose_nodes(data, columns, 1, config.eval.planner_nodes)
+            data, goal_columns = obtain(config).load_first(), actor.agent.spaces.goal_columns
+            nodes = choose_nodes(data, goal_columns, 1, config.eval.planner_nodes)
             build = partial(Planner, nodes, actor.distances)
             with Evaluator(config.environment, actor.agent.spaces, config.eval) as evaluator:
                 timers = {"planned": _ours(config, evaluator, build()), "flat": _ours(config, evaluator)}
