@@ -75,7 +75,8 @@ def _success(report: Report, style: Style) -> Drawing:
     figure, cells, columns = style.grid(titles, 0.55 + row_inches * len(labels), 1.7, margin)
     for number, (axes, panel) in enumerate(zip(cells, report.panels, strict=True)):
         _draw_bars(axes, panel, report, style)
-        axes.set_yticks(*((range(len(labels)), list(labels.values())) if number % columns == 0 else ([], [])))
+        shown = list(labels.values()) if number % columns == 0 else []
+        axes.set_yticks(range(len(shown)), shown, linespacing=1.1)
         axes.set(xlim=(0, 100), ylim=(len(labels) - 0.4, -0.6), xticks=range(0, 101, 25), xlabel="success (%)")
         axes.tick_params(axis="y", length=0)
     caption = f"Bars: {report.rule}, averaged over seeds. Lines: {INTERVALS}. Dots: single seeds."
