@@ -18,7 +18,8 @@ def prepare_planner(config: Config, spaces: Spaces, trajectories: Trajectories) 
     columns, chunk, nodes = spaces.goal_columns, config.policy.chunk, config.eval.planner_nodes
     if config.plans_over == "boards":
         return partial(BoardPlanner, Moves(trajectories, columns), chunk)
-    if steps := config.policy.subgoal_steps:
-        planner = PlacePlanner(trajectories, columns, steps, nodes)
+    if config.plans_over == "places":
+        assert config.policy.subgoal_steps
+        planner = PlacePlanner(trajectories, columns, config.policy.subgoal_steps, nodes)
         return lambda distances: planner
     return partial(Planner, choose_nodes(trajectories, columns, chunk, nodes))
