@@ -23,8 +23,8 @@ def run(bench: Bench) -> None:
     for name, episodes in [(name, count) for name, most in CASES.items() for count in (most // 10, most)]:
         timers = {"ours": partial(_ours, name, episodes)}
         task = find_task(name)
-        if bench.ogbench and bench.peer and not task.walker_body:  # For legs, its script needs OGBench's own walkers.
-            timers["peer"] = partial(_script, bench.ogbench, bench.peer.python, task, episodes)
+        if bench.ogbench and not task.walker_body:  # For legs, its script needs OGBench's own walkers.
+            timers["peer"] = partial(_script, bench.ogbench.folder, bench.ogbench.python, task, episodes)
         times = bench.alternate(timers)
         rates = {who: spread(1.1 * episodes * protocol(task).rows / seconds) for who, seconds in times.items()}
         row(name, episodes, rates["ours"], rates.get("peer", ""), speedup(times, "ours"))

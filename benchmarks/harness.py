@@ -24,15 +24,19 @@ class Bench:
     folder: Path
     rounds: int
     peer: Checkout | None
-    ogbench: Path | None
+    ogbench: Checkout | None
 
     def config(self, *overrides: str) -> Config:
-        """On 100,000 synthetic rows."""
-        path = synthetic_file(find_task(load_config(overrides).env.name), 100, self.folder)
+        """On 100,000 synthetic rows, or 10,000 frames."""
+        task = find_task(load_config(overrides).env.name)
+        path = synthetic_file(task, 10 if task.frame else 100, self.folder)
         return load_config([*overrides, f"data.path='{path}'"])
 
     def start_peer(self, config: Config, stack: ExitStack) -> Peer | None:
-        return stack.enter_context(Peer(self.peer, config)) if self.peer else None
+        if not self.peer:
+            return None
+        (peer := stack.enter_context(Peer(self.peer))).prepare_trl(config)
+        return peer
 
     def alternate(self, contenders: Mapping[str, Callable[[], float]]) -> dict[str, np.ndarray]:
         """Each contender's measurements, taken in turn so that a busy moment hits all alike."""

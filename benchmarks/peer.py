@@ -18,9 +18,9 @@ class Checkout:
 
 
 class Peer:
-    """The authors' TRL, set up like `config`."""
+    """Another code base, in a process of its own."""
 
-    def __init__(self, checkout: Checkout, config: Config) -> None:
+    def __init__(self, checkout: Checkout) -> None:
         self._log = tempfile.TemporaryFile("w+")  # noqa: SIM115
         self._process = subprocess.Popen(
             [checkout.python, Path(__file__).with_name("peer_server.py")],
@@ -31,6 +31,23 @@ class Peer:
             stderr=self._log,
             text=True,
         )
+
+    def prepare_iql(self, config: Config) -> None:
+        """OGBench's GCIQL on frames, set up like `config`."""
+        layers = [config.network.width] * config.network.depth
+        settings = {
+            "batch_size": config.train.batch_size,
+            "actor_hidden_dims": layers,
+            "value_hidden_dims": layers,
+            "encoder": "impala_small",
+            "actor_loss": config.policy.kind,
+            "discrete": config.env.name.startswith("powderworld"),
+            "p_aug": config.data.crop,
+        }
+        self.call("prepare_iql", config.data.path, settings)
+
+    def prepare_trl(self, config: Config) -> None:
+        """The authors' TRL, set up like `config`."""
         layers = [config.network.width] * config.network.depth
         settings = {
             "batch_size": config.train.batch_size,
@@ -45,7 +62,7 @@ class Peer:
             "dataset.actor_p_trajgoal": config.policy.goals.future,
             "dataset.actor_p_randomgoal": config.policy.goals.random,
         }
-        self.call("prepare", config.env.name, config.data.path, settings)
+        self.call("prepare_trl", config.env.name, config.data.path, settings)
 
     def call(self, method: str, *arguments: Any) -> Any:
         assert self._process.stdin and self._process.stdout

@@ -1,4 +1,4 @@
-"""Times the authors' code. It runs in their checkout, under their interpreter, and imports nothing of ours.
+"""Times the authors' code or OGBench's, in their checkout and under their interpreter. It imports nothing of ours.
 
 Their `main.py` does not start on current libraries, so this calls their loader, sampler, agent and evaluator.
 It reads one JSON request a line, and answers each with one JSON line.
@@ -13,10 +13,19 @@ from typing import Any
 
 
 class Peer:
-    def prepare(self, dataset: str, path: str, settings: dict[str, Any]) -> None:
+    def prepare_iql(self, path: str, settings: dict[str, Any]) -> None:
+        iql = importlib.import_module("agents.gciql")
+        self._configure(iql, settings)
+        discrete = settings["discrete"]
+        load = importlib.import_module("ogbench").load_dataset
+        rows = load(path, ob_dtype="uint8", action_dtype="int32" if discrete else "float32", compact_dataset=True)
+        self.sampler = self._sampler(rows)
+        actions = rows["actions"].max(keepdims=True) if discrete else rows["actions"][:1]
+        self.agent = iql.GCIQLAgent.create(0, rows["observations"][:1], actions, self.config)
+
+    def prepare_trl(self, dataset: str, path: str, settings: dict[str, Any]) -> None:
         trl = importlib.import_module("agents.trl")
-        self.config = trl.get_config()
-        self.config.update_from_flattened_dict({k: tuple(v) if isinstance(v, list) else v for k, v in settings.items()})
+        self._configure(trl, settings)
         self.name, self.path = dataset.replace("-v0", "-oraclerep-v0"), path
         self.loader = importlib.import_module("envs.env_utils").make_env_and_datasets
         self.env, rows, _ = self.loader(self.name, dataset_path=path)
@@ -51,6 +60,10 @@ class Peer:
         rows, _ = self.loader(self.name, dataset_path=self.path, dataset_only=True, cur_env=self.env)
         self.sampler = self._sampler(rows)
         return time.perf_counter() - started
+
+    def _configure(self, agent: Any, settings: dict[str, Any]) -> None:
+        self.config = agent.get_config()
+        self.config.update_from_flattened_dict({k: tuple(v) if isinstance(v, list) else v for k, v in settings.items()})
 
     def _sampler(self, rows: Any) -> Any:
         datasets = importlib.import_module("utils.datasets")

@@ -27,11 +27,13 @@ def _arrays(task: Task, episodes: int) -> dict[str, np.ndarray]:
         with np.load(PUZZLE_SAMPLE) as sample:
             return {key: np.resize(values, (rows, *values.shape[1:])) for key, values in sample.items()}
     random = np.random.default_rng(0)
-    states = random.uniform(-0.1, 0.1, (rows, task.state_size)).astype(np.float32)
-    actions = random.uniform(-1, 1, (rows, task.action_size)).astype(np.float32)
-    return {
-        "observations": states,
-        "actions": actions,
-        "qpos": states[:, :2],
-        "terminals": np.arange(rows) % 1001 == 1000,
-    }
+    if task.frame:
+        arrays = {"observations": random.integers(0, 256, (rows, *task.frame), np.uint8)}
+    else:
+        states = random.uniform(-0.1, 0.1, (rows, task.state_size)).astype(np.float32)
+        arrays = {"observations": states, "qpos": states[:, :2]}
+    if task.is_discrete:
+        arrays["actions"] = random.integers(0, task.action_size, rows, np.int32)
+    else:
+        arrays["actions"] = random.uniform(-1, 1, (rows, task.action_size)).astype(np.float32)
+    return arrays | {"terminals": np.arange(rows) % 1001 == 1000}

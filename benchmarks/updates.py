@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 
 import jax
@@ -10,6 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from benchmarks.harness import Bench, heading, row, speedup, spread
+from benchmarks.peer import Peer
 from transitive_rl.agents.algorithm import build_agent
 from transitive_rl.config import Config
 from transitive_rl.datasets.sources import obtain
@@ -31,7 +33,10 @@ PART_SIZES = {
     "3×512, batch 1,024": ("env=humanoidmaze-medium", "train.batch_size=1024"),
 }
 PARTS = (
-    *(f"agent={name}" for name in ("td", "mc", "trl_plus", "nstep", "iql", "hiql", "crl", "qrl", "bc")),
+    *(
+        f"agent={name}"
+        for name in ("td", "mc", "trl_plus", "nstep", "dqc", "sharsa", "iql", "ivl", "hiql", "crl", "qrl", "bc")
+    ),
     *("network=residual", "network=quasimetric", "policy.kind=awr", "policy.kind=rejection"),
     "network.options.by_hand=false",
     "network.options.fused=true",
@@ -73,6 +78,22 @@ def parts(bench: Bench) -> None:
         for part in PARTS:  # One at a time, because together they would not fit in a small GPU.
             times = bench.alternate({"TRL": reference, part: _warmed(_ours(bench.config(*overrides, *part.split())))})
             row(size, f"`{part}`", spread(1e3 * times[part]), spread(times[part] / times["TRL"], "×"))
+
+
+def pixels(bench: Bench) -> None:
+    """IQL with OGBench's settings: its small IMPALA encoder, 3×512 and batch 256."""
+    heading("An update of IQL on frames.", "dataset", "ms", "OGBench's GCIQL, ms", "speed-up")
+    for name in ("powderworld-easy-play-v0", "visual-cube-single-play-v0"):
+        config = bench.config(f"env.name={name}", "agent=iql")
+        with ExitStack() as stack:
+            timers = {"ours": _ours(config)}
+            if bench.ogbench:
+                peer = stack.enter_context(Peer(replace(bench.ogbench, folder=bench.ogbench.folder / "impls")))
+                peer.prepare_iql(config)
+                timers["peer"] = partial(peer.call, "update")
+            times = bench.alternate({name: _warmed(timer) for name, timer in timers.items()})
+        theirs = spread(1e3 * times["peer"]) if bench.ogbench else ""
+        row(name, spread(1e3 * times["ours"]), theirs, speedup(times, "ours"))
 
 
 def packs(bench: Bench) -> None:

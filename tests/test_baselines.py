@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import jax
 import jax.numpy as jnp
@@ -11,7 +12,8 @@ from support import dataset_of, read_json, rows, train_tiny, zeros_like_params
 from transitive_rl.agents.actor import Actor, Player
 from transitive_rl.agents.algorithm import build_agent
 from transitive_rl.agents.batches import Batch
-from transitive_rl.agents.hiql import TwoLevelBatch
+from transitive_rl.agents.dqc import ChunkBatch
+from transitive_rl.agents.two_levels import TwoLevelBatch
 from transitive_rl.cli.compose import compose_config, load_config
 from transitive_rl.cli.evaluate import main as evaluate
 from transitive_rl.datasets.shards import index_trajectories
@@ -91,6 +93,71 @@ def test_nstep_worked_by_hand():
     assert agent.scores(params, *batch.i[1:4]).tolist() == [[-1] * 4]
 
 
+def test_dqc_worked_by_hand():
+    agent, params, slow = blank("agent=dqc", "agent.n=3", "agent.quantile=0.9", "agent.reduce=min")
+    params["value"]["output"]["bias"][:] = logit(0.4)
+    set_members(params["long_critic"], 1, -1)
+    set_members(params["critic"], 0.5, 0.5)
+    set_members(slow["critic"], logit(0.8), logit(0.6))
+    # The goals are the current row, two ahead, three ahead, and an earlier row.
+    batch = ChunkBatch(rows(5, 5, 5, 5), rows(8, 8, 8, 8), rows(5, 7, 8, 2), None, jnp.zeros((4, 6)))
+    losses, _ = agent.value_losses(params, slow, batch)
+    assert losses["value_loss"] == pytest.approx((softplus(1) + softplus(-1)) / 2)  # The terms ∓y cancel.
+    above, below = (softplus(0.5) - 0.5 / (1 + math.exp(-long)) for long in (1, -1))
+    assert losses["distill_loss"] == pytest.approx((0.8 * above + 0.2 * below) / 2)
+    assert losses["state_value_loss"] == pytest.approx(0.9 * 2 * logit(0.6), rel=1e-5)
+    set_members(params["long_critic"], 1, 1)
+    gradients, losses = jax.grad(
+        lambda params: ((losses := agent.value_losses(params, slow, batch)[0])["distill_loss"], losses), has_aux=True
+    )(params)
+    assert losses["value_loss"] == pytest.approx(softplus(1) - np.mean([1, 1 / 4, 0.4 / 8, 0.4 / 8]))
+    assert not any(map(np.any, jax.tree.leaves(gradients["long_critic"])))
+
+
+@pytest.mark.parametrize(("reduce", "slow_q"), [("min", 0.2), ("mean", 0.5)])
+def test_sharsa_worked_by_hand(reduce, slow_q):
+    agent, params, _ = blank("agent=sharsa", "agent.subgoal_steps=3", f"agent.reduce={reduce}")
+    params["value"]["output"]["bias"][:] = logit(0.4)
+    # Both members' logit is the x of the subgoal. The first goal comes before row k, so it is its own subgoal.
+    slow = jnp.array([[logit(0.2)] * 2, [logit(0.8)] * 2])
+    agent.logits = lambda own, states, goals, subgoals: jnp.stack([subgoals[:, 0]] * 2) if own else slow
+    k, j = rows(8, 8)._replace(goal=jnp.full((2, 2), 2.0)), rows(7, 2)._replace(goal=jnp.full((2, 2), -1.0))
+    losses, _ = agent.value_losses(params, {}, TwoLevelBatch(rows(5, 5), k, j, None, None, None))
+    assert losses["value_loss"] == pytest.approx(softplus(-1) + 1 / 4 + softplus(2) - 2 * 0.4 / 8)
+    assert losses["state_value_loss"] == pytest.approx(-slow_q * math.log(0.4) - (1 - slow_q) * math.log(0.6))
+
+
+def test_ivl_worked_by_hand():
+    agent, params, slow = blank("agent=ivl")
+    set_members(params["critic"], -1, -2)
+    set_members(slow["critic"], -1, -3)
+    i = rows(5, 5)._replace(action=jnp.array([[1.0, 0], [0, 0]]))
+    # The targets are 0 and 0 for the first goal, above the mean V̄ of −2; and −1.5 and −2.5 for the second.
+    batch = Batch(i, rows(6, 6)._replace(state=jnp.array([[0.5, 0], [-0.1, 0]])), rows(5, 9), i.goal)
+    expected = (0.9 * (1**2 + 2**2) + 0.1 * (0.5**2 + 0.5**2)) / 2
+    assert agent.value_losses(params, slow, batch)[0]["value_loss"] == pytest.approx(expected)
+    agent.values = lambda params, states, goals: states[None, :, 0]  # With β = 10, the weights are 100 and 1/e.
+    constant = math.log(2 * math.pi)
+    expected = (100 * (0.5 + constant) + math.exp(-1) * constant) / 2
+    assert agent.policy_losses(params, batch, None)[0]["policy_loss"] == pytest.approx(expected, rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("env", "sharsa", "dqc"),
+    [
+        ("env=humanoidmaze-giant", (50, "mean", 0, False), (0.5, 0.8, "mean", 1)),
+        ("env=puzzle-4x5", (25, "min", 0.5, True), (0.9, 0.5, "mean", 5)),
+        ("env.name=cube-octuple-play-oraclerep-v0", (50, "min", 0, True), (0.93, 0.5, "min", 5)),
+    ],
+)
+def test_sharsa_and_dqc_have_their_published_settings(env, sharsa, dqc):
+    config = load_config([env, "agent=sharsa"])
+    goals = config.policy.goals
+    assert (config.agent.subgoal_steps, config.agent.reduce, goals.random, goals.geometric) == sharsa
+    config = load_config([env, "agent=dqc"])
+    assert (config.agent.quantile, config.agent.expectile, config.agent.reduce, config.policy.chunk) == dqc
+
+
 def test_hiql_worked_by_hand():
     agent, params, slow = blank("agent=hiql", "policy.beta=2", "agent.high_beta=10", "agent.code_size=4")
     set_members(params["critic"]["values"], -1, -2)
@@ -110,6 +177,18 @@ def test_hiql_worked_by_hand():
     constant = math.log(2 * math.pi)
     assert losses["policy_loss"] == pytest.approx((math.exp(1) * (0.5 + constant) + math.exp(-0.2) * constant) / 2)
     assert losses["high_policy_loss"] == pytest.approx((100 + math.exp(-1)) * (2 + 2 * constant) / 2, rel=1e-5)
+
+
+@pytest.mark.parametrize("frame", [(), (1, 1, 2)])
+def test_only_on_frames_does_hiqls_low_policy_train_the_code(frame):
+    agent, params, slow = blank("agent=hiql")
+    agent.spaces, agent.values = replace(agent.spaces, frame=frame), lambda *_: jnp.zeros((2, 1))
+    agent.code = lambda params, *_: jnp.ones((1, 10)) * params["critic"]["encoder"]["output"]["bias"]
+    vars(agent.policy)["outputs"] = lambda params, states, code: code[:, :2] + params["output"]["bias"]
+    i = rows(5)._replace(action=jnp.array([[1.0, 0]]))
+    gradients, _ = jax.grad(agent.loss, has_aux=True)(params, slow, TwoLevelBatch(i, i, i, i.goal, i.goal, i), None)
+    assert gradients["critic"]["encoder"]["output"]["bias"][0] == (-1 if frame else 0)
+    assert gradients["policy"]["output"]["bias"].tolist() == [-1, 0]
 
 
 def test_hiqls_subgoal_is_some_steps_ahead_or_the_goal_if_that_comes_first():
@@ -193,6 +272,9 @@ def test_the_interval_distance_counts_covered_cells_and_is_a_quasimetric(points)
         "agent=qrl",
         "agent=qrl env.goals=state",
         "agent=nstep agent.n=2",
+        "agent=dqc agent.n=3",
+        "agent=ivl",
+        "agent=sharsa agent.subgoal_steps=1",
         "agent=hiql agent.subgoal_steps=2",
         "agent=trl_plus network=quasimetric policy.kind=awr",
         "agent=trl_plus network=residual",

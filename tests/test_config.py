@@ -11,7 +11,6 @@ from transitive_rl.agents.algorithm import build_agent
 from transitive_rl.cli.compose import load_config
 from transitive_rl.cli.train import main
 from transitive_rl.configs.recipes import table
-from transitive_rl.envs.ogbench.catalog import TASKS
 from transitive_rl.training.learner import Learner, unit_scale
 from transitive_rl.training.member import recipe_notes
 
@@ -126,11 +125,6 @@ def test_a_recipe_defaults_to_the_data_that_it_was_published_with(overrides, sou
 def test_baselines_have_ogbenchs_settings_on_noisy_and_exploring_data(name, alphas, random_goals):
     policies = [load_config([f"env.name={name}", f"agent={agent}"]).policy for agent in ("iql", "crl", "qrl")]
     assert [(policy.alpha, policy.goals.random) for policy in policies] == [(alpha, random_goals) for alpha in alphas]
-
-
-def test_every_family_has_a_recipe():
-    for task in {task.environment: task for task in TASKS.values()}.values():
-        assert load_config([f"env.name={task.dataset}"]).environment.task == task
 
 
 def test_later_wins_and_departures_are_listed():

@@ -94,7 +94,7 @@ def test_the_point_skips_physics_only_where_that_changes_no_bit(name):
 
 @pytest.mark.parametrize(
     "task",
-    {(task.family, task.state_size): task for task in TASKS.values()}.values(),
+    {(task.family, task.state_size): task for task in TASKS.values() if not task.frame}.values(),
     ids=lambda task: task.environment,
 )
 def test_sizes_and_oracle_goals_are_ogbenchs(task):

@@ -86,6 +86,7 @@ class DataConfig(Settings):
     allow_jumps: Logistic[bool] = False
     cut_jumps: bool = False
     redeal: bool = False
+    crop: Share = 0.0
 
     @property
     def place(self) -> str:
@@ -122,6 +123,13 @@ class PolicyConfig(Settings):
     body: str | None = None
     subgoal_steps: Annotated[int, Field(gt=0, le=100_000)] | None = None
     stall_noise: Acting[NonNegativeFloat] = 0.0
+    temperature: Acting[NonNegativeFloat] = 0.0
+
+    @pydantic.model_validator(mode="after")
+    def _can_take_a_temperature(self) -> Self:
+        if self.temperature and self.kind == "rejection":
+            raise UserError("policy.kind=rejection always draws samples; use policy.temperature=0")
+        return self
 
 
 class NetworkConfig(Settings):
@@ -133,6 +141,7 @@ class NetworkConfig(Settings):
     critic: str = "plain"
     members: Annotated[int, Field(gt=0, le=64)] = 2
     options: Keywords = Field(default={})
+    channels: Annotated[int, Field(gt=0, le=1024)] | None = None
 
 
 class TrainConfig(Settings):
@@ -220,6 +229,27 @@ class Config(Settings):
             raise UserError(f"data.redeal flips a puzzle's lights, and {self.env.name} has none; remove it")
         if self.train.reuses_critic and not self.train.init_from:
             raise UserError("train.init_parts and train.freeze_critic need a trained critic; add train.init_from=RUN")
+        return self
+
+    @pydantic.model_validator(mode="after")
+    def _suits_its_observations(self) -> Self:
+        spaces, network = self.environment.spaces, self.network
+        if spaces and spaces.frame:
+            kind = "frames"
+            needed = {
+                "env.goals=state": self.env.goals == "state",
+                "network.channels=16, or another number": network.channels,
+                "network.standardize=false": not network.standardize,
+                "network.goal_gaps=false": not network.goal_gaps,
+                "data.cut_jumps=false": not self.data.cut_jumps,
+                "policy.subgoal_steps=null": not self.policy.subgoal_steps,
+                "eval.planner=none": not self.plans_over,
+            }
+        else:
+            kind, needed = "vectors", {"network.channels=null": not network.channels, "data.crop=0": not self.data.crop}
+        for setting, holds in needed.items():
+            if not holds:
+                raise UserError(f"the observations of {self.env.name} are {kind}, which need {setting}")
         return self
 
     @property

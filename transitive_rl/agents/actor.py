@@ -65,8 +65,7 @@ class Player:
 
 
 def _scaled(agent: Algorithm, scale: Scale, states: Array, goals: Array) -> tuple[Array, Array]:
-    columns = np.array(agent.spaces.goal_columns)
-    return scale.apply(states), Scale(scale.mean[columns], scale.spread[columns]).apply(goals)
+    return scale.apply(states), Scale._make(map(agent.spaces.goal_in, scale)).apply(goals)
 
 
 @partial(jit, static_argnums=0)

@@ -1,6 +1,7 @@
 """The interface between a method and the training loop: `init`, `sample`, `loss`, `act` and `distances`.
 
 All of them work on scaled states and goals, and on actions within ±1. `Actor` converts from the simulator's units.
+A frame is a flat row of bytes, which only the networks read.
 """
 
 import copy
@@ -31,6 +32,7 @@ class Algorithm(ABC):
 
     has_values: ClassVar[bool] = True
     has_codes: ClassVar[bool] = False  # Whether it has outputs of `network.width`, whatever the body is.
+    policy_kind: ClassVar[str | None] = None  # If it works with only one.
     goal_kinds: ClassVar[tuple[str, ...]] = ("current", "future", "random")  # The value goals that it has a target for.
     tracked: ClassVar[tuple[str, ...]] = ("critic",)  # The networks that have a slowly moving copy.
     # The shared keys under `agent` that it reads. A subclass reads them all unless it sets this itself.
@@ -44,7 +46,7 @@ class Algorithm(ABC):
         self.options = validate(self.Options, config.agent.model_extra or {}, prefix="agent.")
         self.chunk = config.policy.chunk
         self.stride = self.chunk  # Rows from i to k, unless `split` says otherwise.
-        self.networks = Networks(config, spaces.goal_columns)
+        self.networks = Networks(config, spaces)
         self.critic = self.networks.critic()
         self.policy = build_policy(config.policy, self.networks, spaces)
         steps = config.policy.subgoal_steps
@@ -78,8 +80,7 @@ class Algorithm(ABC):
         return tuple(jax.eval_shape(lambda: self.init_policies(jax.random.key(0), *self._blank_row())))
 
     def _blank_row(self) -> tuple[Array, ...]:
-        sizes = self.spaces.state_size, self.spaces.goal_size, self.chunk * self.spaces.action_size
-        return tuple(jnp.zeros((1, size)) for size in sizes)
+        return tuple(map(jnp.asarray, self.spaces.blank_rows(1, self.chunk)))
 
     # Batches
 
@@ -102,10 +103,10 @@ class Algorithm(ABC):
 
     def rows(self, dataset: Dataset, scale: Scale, index: Array) -> Rows:
         state, last = scale.apply(dataset.states[index]), index + dataset.remaining[index]
-        return Rows(index, state, chunks_at(dataset, index, self.chunk), state[:, self.spaces.goal_columns], last)
+        return Rows(index, state, chunks_at(dataset, index, self.chunk), self.spaces.goal_in(state), last)
 
     def _places(self, dataset: Dataset, scale: Scale, index: Array) -> Array:
-        return scale.apply(dataset.states[index])[..., self.spaces.goal_columns]
+        return self.spaces.goal_in(scale.apply(dataset.states[index]))
 
     def split(self, key: Array, i: Array, j: Array) -> Array:
         """The row k at which the target bootstraps. It is cut off at the end of the trajectory."""
@@ -181,7 +182,7 @@ class Algorithm(ABC):
 
     def act(self, params: Params, memory: Any, states: Array, goals: Array, keys: Array) -> tuple[Array, Any]:
         """A chunk of actions for each row, and the memory for its next decision. Each row has a random key."""
-        places = states[:, self.spaces.goal_columns]
+        places = self.spaces.goal_in(states)
         if self.subgoals:
             keys, upper_keys = jax.vmap(jax.random.split, out_axes=1)(keys)
             goals = self.subgoals.choose(params, places, goals, upper_keys)

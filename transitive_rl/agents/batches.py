@@ -5,6 +5,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
+from transitive_rl.envs.spaces import is_frames
 from transitive_rl.policies.subgoals import Hops
 
 
@@ -15,7 +16,8 @@ class Scale(NamedTuple):
     spread: Array
 
     def apply(self, states: Array) -> Array:
-        return (states - self.mean) / self.spread
+        """Frames stay bytes."""
+        return states if is_frames(states) else (states - self.mean) / self.spread
 
 
 class Rows(NamedTuple):

@@ -60,6 +60,8 @@ def refuse_conflicts(kind: "type[Algorithm]", config: Config, spaces: Spaces) ->
                 f"{name} has a target only for goals later in the same trajectory{also}: "
                 f"move the share agent.goals.{goals} to agent.goals.future"
             )
+    if kind.policy_kind not in (None, policy.kind):
+        raise UserError(f"{name} has no Q for policy.kind={policy.kind} to use; use policy.kind={kind.policy_kind}")
     if not policy.sees_goal and not (kind.has_values and policy.kind == "rejection" and policy.samples > 1):
         raise UserError(
             "with policy.sees_goal=false only a critic's choice among samples leads to the goal: "
@@ -96,7 +98,6 @@ def _check_subgoals(kind: "type[Algorithm]", config: Config) -> None:
 def _check_outside_modules(config: Config, spaces: Spaces) -> None:
     names = {config.network.body, config.network.critic, config.policy.body} - {*BODIES, *CRITICS, PLAIN, None}
     if names:
-        networks = Networks(config, spaces.goal_columns)
-        sizes = spaces.state_size, spaces.goal_size, config.policy.chunk * spaces.action_size
-        for module in (networks.critic(), networks.policy(sizes[2])):
-            refuse_hidden_state(module, *(jnp.zeros((2, size)) for size in sizes))
+        networks, inputs = Networks(config, spaces), spaces.blank_rows(2, config.policy.chunk)
+        for module in (networks.critic(), networks.policy(inputs[2].shape[1])):
+            refuse_hidden_state(module, *map(jnp.asarray, inputs))

@@ -54,7 +54,7 @@ class CRL(Algorithm):
         An oracle goal is no state to start from. Then the drop is from the logit of s itself, which is rougher.
         """
         home = goals if goals.shape == states.shape else states
-        at_home = self.logits(params, home, home[:, self.spaces.goal_columns], actions)
+        at_home = self.logits(params, home, self.spaces.goal_in(home), actions)
         gaps = (self.logits(params, states, goals, actions) - at_home).mean(axis=0)
         return jnp.maximum(gaps / math.log(self.config.discount), 0)
 

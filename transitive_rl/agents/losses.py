@@ -7,6 +7,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+Reduction = Literal["min", "mean"]
+
 
 def cross_entropy(logits: Array, targets: Array) -> Array:
     """BCE(z, y) = −y log σ(z) − (1 − y) log σ(−z) = softplus(z) − y·z, element by element."""
@@ -31,6 +33,17 @@ def return_distance(returns: Array, discount: float) -> Array:
 def asymmetry(errors: Array, level: float) -> Array:
     """`level` where the target is at or above the estimate (errors ≥ 0), otherwise 1 − `level`."""
     return jnp.where(errors >= 0, level, 1 - level)
+
+
+def quantile_loss(errors: Array, level: float) -> Array:
+    return jnp.mean(asymmetry(errors, level) * jnp.abs(errors))
+
+
+def reduced_logit(logits: Array, reduction: Reduction) -> Array:
+    """The logit of the members' lowest or mean Q. It stays finite where Q rounds to 0 or 1."""
+    if reduction == "min":
+        return logits.min(axis=0)
+    return jax.nn.logsumexp(jax.nn.log_sigmoid(logits), 0) - jax.nn.logsumexp(jax.nn.log_sigmoid(-logits), 0)
 
 
 def expectile_loss(

@@ -1,11 +1,10 @@
 """The n-step baseline of Decoupled Q-chunking (arXiv 2512.10926): Q and V, with goals from any trajectory."""
 
 import jax
-import jax.numpy as jnp
 from jax import Array
 
 from transitive_rl.agents.batches import Batch
-from transitive_rl.agents.losses import asymmetry, cross_entropy
+from transitive_rl.agents.losses import cross_entropy, quantile_loss, reduced_logit
 from transitive_rl.agents.qv import QVAlgorithm
 from transitive_rl.config import Config
 from transitive_rl.envs.spaces import Spaces
@@ -26,18 +25,12 @@ class NStep(QVAlgorithm):
         self.stride = self.options.n
 
     def value_losses(self, params: Params, target_params: Params, batch: Batch) -> tuple[Metrics, Metrics]:
-        i, k, j = batch.i, batch.k, batch.j
-        onward = jax.nn.sigmoid(self.state_values(params, k.state, j.goal))
-        arrives, kept = self.followed(i, k, j)
-        targets = jax.lax.stop_gradient(kept * jnp.where(arrives, 1, onward))
+        i, j, targets = batch.i, batch.j, self.n_step_targets(params, batch.i, batch.k, batch.j)
         logits = self.logits(params, i.state, j.goal, i.action)
-        # The logit of the members' mean Q, from their logits, so that it stays finite where Q rounds to 0 or 1.
-        slow = self.logits(target_params, i.state, j.goal, i.action)
-        mean_logit = jax.nn.logsumexp(jax.nn.log_sigmoid(slow), 0) - jax.nn.logsumexp(jax.nn.log_sigmoid(-slow), 0)
-        gaps = mean_logit - self.state_values(params, i.state, j.goal)
+        slow = reduced_logit(self.logits(target_params, i.state, j.goal, i.action), "mean")
         losses = {
             "value_loss": cross_entropy(logits, targets).mean(),
-            "state_value_loss": jnp.mean(asymmetry(gaps, self.options.quantile) * jnp.abs(gaps)),
+            "state_value_loss": quantile_loss(slow - self.state_values(params, i.state, j.goal), self.options.quantile),
         }
         return losses, {"value_mean": jax.nn.sigmoid(logits).mean(), "target_mean": targets.mean()}
 

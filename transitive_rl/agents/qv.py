@@ -1,9 +1,11 @@
 """The networks of the algorithms that learn a V(s, g) beside Q(s, a, g)."""
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
 from transitive_rl.agents.algorithm import Algorithm
+from transitive_rl.agents.batches import Rows
 from transitive_rl.config import Config
 from transitive_rl.envs.spaces import Spaces
 from transitive_rl.policies.protocol import Params
@@ -23,3 +25,9 @@ class QVAlgorithm(Algorithm):
     def state_values(self, params: Params, states: Array, goals: Array) -> Array:
         """The output of V: [batch]."""
         return jnp.asarray(self._value.apply({"params": params["value"]}, states, goals))[:, 0]
+
+    def n_step_targets(self, params: Params, i: Rows, k: Rows, j: Rows) -> Array:
+        """γ^(j − i) if the goal comes before row k, and otherwise γ^(k − i)·V(s_k, g), where V outputs a logit."""
+        arrives, kept = self.followed(i, k, j)
+        onward = jax.nn.sigmoid(self.state_values(params, k.state, j.goal))
+        return jax.lax.stop_gradient(kept * jnp.where(arrives, 1, onward))

@@ -92,7 +92,7 @@ def _parser() -> argparse.ArgumentParser:
     fetch.add_argument("--mirror", action="append", metavar="URL", help="repeat it to try several in order")
     fetch.add_argument("--timeout", type=_count, default=30, help="seconds without a byte (default: 30)")
 
-    make = commands.add_parser("generate", help="make maze or arm data; the same command resumes")
+    make = commands.add_parser("generate", help="make maze, arm or powderworld data; the same command resumes")
     make.set_defaults(command=_generate)
     make.add_argument("name", help="such as pointmaze-large-navigate-v0")
     make.add_argument("--out", type=user_path, required=True, metavar="DIR")

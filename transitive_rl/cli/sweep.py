@@ -125,7 +125,8 @@ def _data_of(known: dict[str, TrainingData], job: Job) -> TrainingData:
     """The data is fetched and checked once, here, on a machine that has a network."""
     if (key := job.config.model_dump_json(include={"env", "data"})) not in known:
         known[key] = data = obtain(job.config)
-        refuse_if_too_large(data.files.shards[0])
+        if not data.spaces.frame:  # Those are cut into parts if need be.
+            refuse_if_too_large(data.files.shards[0])
         data.load_first()
     return known[key]
 

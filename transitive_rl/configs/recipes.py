@@ -19,12 +19,15 @@ def table(name: str) -> dict[str, Any]:
 
 
 def recipe_for(task: Task) -> str:
-    return task.environment if task.environment in table("env") else table("nearest")[task.family]
+    """A visual task takes the recipe of its states, unless that has the large networks that are for 1B rows."""
+    row = table("env").get(task.world)
+    return task.world if row and not (task.frame and "network" in row) else table("nearest")[task.family]
 
 
 def words_of(recipe: str, budget: str, named: Task | None) -> frozenset[str]:
     """What chooses a run's adjustments. `named` is the dataset in `env.name=`."""
-    words = {budget, "pointmaze" if recipe == "quickstart" else recipe.partition("-")[0]}
+    family = "pointmaze" if recipe == "quickstart" else recipe.partition("-")[0]
+    words = {budget, "pixels" if family == "powderworld" or (named and named.frame) else family}
     if named:
         words |= {named.behaviour, named.layout, *([] if named.layout in recipe else ["borrowed"])}
     return frozenset(words)

@@ -38,6 +38,12 @@ env:
 
   # Not in the paper: the pointmaze-large recipe with OGBench's discount for giant mazes.
   pointmaze-giant: {env: {name: pointmaze-giant-navigate-v0}, agent: {discount: 0.995, lam: 0.7}, policy: {alpha: 10.0}}
+  # Not in the paper. OGBench's baselines take AWR here, and sample their actions.
+  powderworld-easy: &powderworld
+    env: {name: powderworld-easy-play-v0}
+    policy: {kind: awr, temperature: "${by_policy:{rejection: 0.0, default: 0.3}}"}
+  powderworld-medium: {<<: *powderworld, env: {name: powderworld-medium-play-v0}}
+  powderworld-hard: {<<: *powderworld, env: {name: powderworld-hard-play-v0}}
   # Needs no network. Its budget defaults to `laptop`.
   quickstart: {<<: *point, data: {source: generated}}
   # Any Gymnasium goal environment: see docs/own-environment.md.
@@ -55,20 +61,29 @@ nearest:
   humanoidmaze: humanoidmaze-large
   antsoccer: antsoccer-arena
   cube: cube-double
+  puzzle: puzzle-4x4
 
 # Changes to the recipe, in this order. A row applies if the run has all of its words: those of its budget, of its
-# recipe's family, and of the dataset in `env.name=`.
+# recipe's family (or `pixels`), and of the dataset in `env.name=`.
 adjustments:
   # OGBench's settings: for a giant maze that borrows the recipe of a smaller one; for data whose trajectories are too
   # short to contain a task; and for data whose trajectories lead nowhere.
   borrowed giant: {agent: {discount: 0.995}}
   stitch: {policy: {goals: {future: 0.5, random: 0.5}}}
   explore: {policy: {goals: {future: 0.0, random: 1.0}}}
+  # And for frames.
+  pixels:
+    env: {goals: state}
+    data: {crop: "${by_task:{cube: 0.5, scene: 0.5, puzzle: 0.5, default: 0.0}}"}
+    network: {channels: 16}
+    train: {steps: 500_000, batch_size: 256}
 
   # A short run has no use for 100M rows. docs/results.md says how the other values were chosen.
   laptop pointmaze: {policy: {goals: {geometric: true}}}
   laptop humanoidmaze: {data: {source: standard}}
   laptop puzzle: {data: {source: standard}}
+  laptop pixels: &small_encoder {network: {channels: 8}, policy: {goals: {geometric: true}}}
+  desktop pixels: *small_encoder
   desktop pointmaze: {policy: {alpha: 0.5, goals: {geometric: true}}}
   desktop humanoidmaze: {data: {source: standard}, policy: {alpha: 0.3, width: 256, goals: {geometric: true}}}
   desktop antmaze:

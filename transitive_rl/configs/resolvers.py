@@ -1,4 +1,4 @@
-"""Tables in a YAML file, whose entry depends on the task or the agent. Importing this registers them."""
+"""Tables in a YAML file, whose entry depends on the task, the agent or the policy. Importing this registers them."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -19,5 +19,10 @@ def by_agent(table: Mapping[str, Any], *, _root_: DictConfig) -> Any:
     return table.get(_root_.agent.name, table["default"])
 
 
+def by_policy(table: Mapping[str, Any], *, _root_: DictConfig) -> Any:
+    return table.get(_root_.policy.kind, table["default"])
+
+
+OmegaConf.register_new_resolver("by_policy", by_policy)
 OmegaConf.register_new_resolver("by_task", by_task)
 OmegaConf.register_new_resolver("by_agent", by_agent)

@@ -30,6 +30,7 @@ data:
   allow_jumps: false
   cut_jumps: false
   redeal: false
+  crop: 0.0
   source: standard
   dir: ~/.ogbench/data
   mirrors:
@@ -60,6 +61,7 @@ policy:
   body: null
   subgoal_steps: null
   stall_noise: 0.0
+  temperature: 0.0
   goals: {current: 0.0, future: 1.0, random: 0.0, geometric: false}
 
 network:
@@ -71,6 +73,7 @@ network:
   width: 512
   standardize: false
   goal_gaps: false
+  channels: null
 
 train:
   steps: 1_000_000

@@ -3,6 +3,7 @@
 import hashlib
 import itertools
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -26,6 +27,7 @@ class Collection:
     path: Path
     shards: tuple[Shard, ...]
     validation: Shard | None
+    whole: "Collection | None" = None  # If the shards are parts that were cut from other files.
 
     @property
     def rows(self) -> int:
@@ -37,6 +39,8 @@ class Collection:
 
     def sample(self) -> Sample:
         first = self.shards[0]
+        if first.frame:
+            raise UserError(f"{first.path}: holds frames, and env=gym takes vectors; name an OGBench task instead")
         refuse_if_too_large(first)
         with open_archive(first.path) as archive:
             whole = archive.header("actions").dtype.kind != "f"
@@ -56,15 +60,20 @@ class Collection:
     @property
     def identity(self) -> dict[str, Any]:
         """What a run records. The fingerprint follows the arrays, wherever the files are."""
-        contents = [(shard.rows, *shard.checksums) for shard in self.shards]
+        if self.whole:
+            return self.whole.identity | {"shards": len(self.shards), "in_parts": True}
         return {
             "path": str(self.path),
             "rows": self.rows,
             "shards": len(self.shards),
             "generated": self.generated,
             "walker": (self.shards[0].stamp or {}).get("walker"),
-            "fingerprint": hashlib.sha256(repr(contents).encode()).hexdigest()[:16],
+            "fingerprint": fingerprint_of(self.shards),
         }
+
+
+def fingerprint_of(shards: Iterable[Shard]) -> str:
+    return hashlib.sha256(repr([(shard.rows, *shard.checksums) for shard in shards]).encode()).hexdigest()[:16]
 
 
 def open_collection(path: Path, with_goals: bool = False) -> Collection:

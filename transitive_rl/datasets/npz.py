@@ -1,9 +1,9 @@
-"""Reading arrays out of `.npz` files: headers without the data, and data in small blocks. Nothing is unpickled."""
+"""`.npz` files. Headers are read without the data, and data in small blocks. Nothing is unpickled."""
 
 import math
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, NamedTuple
@@ -12,6 +12,7 @@ import numpy as np
 from isal import isal_zlib
 from isal.igzip_lib import IsalError
 
+from transitive_rl.atomic import atomic_writer
 from transitive_rl.errors import UserError
 
 BLOCK_BYTES = 2**19  # Small enough to be inflated, checked and converted within the CPU's cache.
@@ -48,12 +49,21 @@ class Archive:
                 block = lines[start : start + block_lines]
                 with np.errstate(over="ignore"):
                     block[:] = np.frombuffer(stream.read(len(block) * line_bytes), header.dtype).reshape(block.shape)
-                if not np.isfinite(block).all():
+                if block.dtype.kind == "f" and not np.isfinite(block).all():
                     place = np.argwhere(~np.isfinite(block))[0]
                     row = place[-1] if header.column_major and block.ndim > 1 else start + place[0]
                     raise UserError(
                         f"{self.path}: `{key}` has a non-finite value in row {row}; drop it, and start a new run"
                     )
+
+    def read_blocks(self, key: str, counts: Iterable[int]) -> Iterator[np.ndarray]:
+        """The array, so many rows at a time."""
+        with self._open(key) as (header, stream):
+            if header.column_major:
+                raise UserError(f"{self.path}: `{key}` is in Fortran order; save np.ascontiguousarray of it")
+            for count in counts:
+                block = stream.read(count * math.prod(header.shape[1:]) * header.dtype.itemsize)
+                yield np.frombuffer(block, header.dtype).reshape(count, *header.shape[1:])
 
     @contextmanager
     def _open(self, key: str) -> Iterator[tuple[Header, IO[bytes]]]:
@@ -83,3 +93,13 @@ def open_archive(path: Path) -> Iterator[Archive]:
         ) from error
     except OSError as error:
         raise UserError(f"{path}: cannot be read ({error.strerror})") from error
+
+
+def write_archive(path: Path, arrays: Mapping[str, np.ndarray], comment: str = "", compress: bool = True) -> None:
+    """As `np.savez_compressed` does, but at the fastest level, and with a comment."""
+    method = zipfile.ZIP_DEFLATED if compress else zipfile.ZIP_STORED
+    with atomic_writer(path) as file, zipfile.ZipFile(file, "w", method, compresslevel=1) as archive:
+        archive.comment = comment.encode()
+        for key, values in arrays.items():
+            with archive.open(f"{key}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, values, allow_pickle=False)

@@ -48,16 +48,18 @@ class Shard:
     checksums: tuple[int, ...]
     stamp: dict[str, Any] | None  # How `trl-data generate` made it; None for any other file.
     goal_size: int = 0  # 0 if it has no achieved goals, or they were not asked for.
+    frame: tuple[int, ...] = ()  # The shape of an observation, if that is a frame.
 
     @property
     def bytes(self) -> int:
-        """In memory: states, actions and two indices, at four bytes each."""
-        return self.rows * 4 * (self.state_size + self.action_size + 2)
+        """In memory: states, actions and two indices. A frame's parts take one byte each, and all else four."""
+        return self.rows * (self.state_size * (1 if self.frame else 4) + 4 * (self.action_size + 2))
 
     def load(self, capacity: int | None = None, spaces: Spaces | None = None) -> Trajectories:
         """In the form that an agent takes. Without `spaces`, the file must be in that form already."""
-        capacity, spaces = capacity or self.rows, spaces or Spaces(self.state_size, self.action_size, ())
-        states = _aligned_zeros(capacity, spaces.state_size)
+        spaces = spaces or Spaces(self.state_size, self.action_size, (), frame=self.frame)
+        capacity = capacity or self.rows
+        states = _aligned_zeros(capacity, spaces.state_size, spaces.state_type)
         played = np.zeros((capacity, self.action_size), np.float32)
         with open_archive(self.path) as archive:
             if _checksums(archive, self.rows, self.goal_size > 0) != self.checksums:
@@ -158,20 +160,32 @@ def inspect_shard(path: Path, with_goals: bool = False) -> Shard:
         shapes = {key: archive.header(key).shape for key in (*tables, *marks)}
         described = ", ".join(f"{key} {shape}" for key, shape in shapes.items())
         columns = {key: math.prod(shape[1:]) for key, shape in shapes.items()}
-        if any(len(shape) not in (1, 2) for shape in shapes.values()) or any(columns[key] != 1 for key in marks):
+        frame = _frame_of(archive)
+        vectors = [shape for key, shape in shapes.items() if not (frame and key == "observations")]
+        if any(len(shape) not in (1, 2) for shape in vectors) or any(columns[key] != 1 for key in marks):
             raise UserError(f"{path}: has shapes {described}; they must be (rows, state), (rows, action) and (rows,)")
         if len({shape[0] for shape in shapes.values()}) > 1:
             raise UserError(f"{path}: its arrays have unequal lengths: {described}; each needs one entry a row")
         if (rows := shapes["actions"][0]) < 2 or 0 in columns.values():
             raise UserError(f"{path}: has no transition: {described}")
         checksums, stamp = _checksums(archive, rows, with_goals), _read_stamp(archive)
-        return Shard(path, rows, columns["observations"], columns["actions"], checksums, stamp, columns.get(GOALS, 0))
+        sizes = columns["observations"], columns["actions"]
+        return Shard(path, rows, *sizes, checksums, stamp, columns.get(GOALS, 0), frame)
 
 
-def _aligned_zeros(rows: int, columns: int) -> np.ndarray:
+def _frame_of(archive: Archive) -> tuple[int, ...]:
+    header = archive.header("observations")
+    if len(header.shape) != 4:
+        return ()
+    if header.dtype != np.uint8:
+        raise UserError(f"{archive.path}: its frames have the type {header.dtype}; save them as uint8, from 0 to 255")
+    return header.shape[1:]
+
+
+def _aligned_zeros(rows: int, columns: int, kind: type[np.generic]) -> np.ndarray:
     """On a CPU, JAX adopts an array that starts at a multiple of 64 bytes. Any other it copies."""
-    padded = np.zeros(rows * columns + 16, np.float32)
-    return padded[-padded.ctypes.data % 64 // 4 :][: rows * columns].reshape(rows, columns)
+    padded = np.zeros(rows * columns + 64, kind)
+    return padded[-padded.ctypes.data % 64 // padded.itemsize :][: rows * columns].reshape(rows, columns)
 
 
 def _checksums(archive: Archive, rows: int, with_goals: bool) -> tuple[int, ...]:

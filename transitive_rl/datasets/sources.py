@@ -30,6 +30,12 @@ class TrainingData:
         first, spaces = self.files.shards[0], self.spaces
         wanted = spaces.observation_size, 1 if spaces.discrete else spaces.action_size
         for shard in self.files.with_validation:
+            if shard.frame != spaces.frame:
+                found, needed = (f"frames of {frame}" if frame else "vectors" for frame in (shard.frame, spaces.frame))
+                raise UserError(
+                    f"{shard.path}: its observations are {found}, but those of {self.environment.short_name} are "
+                    f"{needed}; choose the matching env.name= or data.path="
+                )
             if (shard.state_size, shard.action_size) != wanted:
                 raise UserError(
                     f"{shard.path}: has {shard.state_size} observation and {shard.action_size} action columns, but "
@@ -84,7 +90,7 @@ def open_data(config: Config, summary: dict[str, Any] | None = None) -> Training
         spaces = replace(spaces, low=tuple(inherited["low"]), high=tuple(inherited["high"]))
     data = TrainingData(files, environment, spaces, config.data.allow_jumps, config.data.cut_jumps)
     data.check_headers()
-    if spaces.discrete:  # One column in the file becomes one for each action.
+    if spaces.discrete and not spaces.frame:  # One column in the file becomes one for each action.
         largest = replace(max(files.shards, key=lambda shard: shard.rows), action_size=spaces.action_size)
         refuse_if_too_large(largest, min(len(files.shards), config.data.window))
     return data

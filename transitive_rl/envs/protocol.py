@@ -80,6 +80,7 @@ class Environment(ABC):
     spaces: Spaces | None = None  # If they are known without the data.
     reads_achieved_goals = False
     has_simulator = True
+    renders = False  # Whether its observations need OpenGL.
     has_maze = False
     knows_distances = False
     default_slots = 10  # Episodes under way at once, on a small machine.
@@ -102,6 +103,9 @@ class Environment(ABC):
     @abstractmethod
     def find_jumps(self, states: np.ndarray, continues: np.ndarray, spaces: Spaces) -> np.ndarray:
         """The rows from which no step can lead to the next row, though `continues` says that one does."""
+
+    def check_simulator(self) -> None:  # noqa: B027
+        """Refuse a machine on which it cannot run, before any data is fetched."""
 
     def physics(self, versions: Mapping[str, str]) -> str:
         """A name that is the same for versions of the libraries that simulate alike."""

@@ -1,6 +1,7 @@
 """What states, goals and actions look like, in a simulator and inside an agent.
 
 Inside, a state is one vector that contains its goal, a continuous action lies within ±1, and a discrete one is one-hot.
+A frame is flat too, but stays bytes, and is its own goal.
 """
 
 from collections.abc import Mapping
@@ -26,6 +27,7 @@ class Spaces:
     high: tuple[float, ...] = ()
     first_choice: int | None = None  # The number of the first discrete action. None if actions are continuous.
     action_type: str = "float32"
+    frame: tuple[int, ...] = ()  # Height, width and channels, if states are frames. Then there are no goal columns.
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> "Spaces":
@@ -44,7 +46,11 @@ class Spaces:
 
     @property
     def goal_size(self) -> int:
-        return len(self.goal_columns)
+        return self.state_size if self.frame else len(self.goal_columns)
+
+    @property
+    def state_type(self) -> type[np.generic]:
+        return np.uint8 if self.frame else np.float32
 
     @property
     def has_partial_goals(self) -> bool:
@@ -56,8 +62,18 @@ class Spaces:
         """The columns of an achieved goal that are added to the observation."""
         return [part for part, column in enumerate(self.goal_columns) if column >= self.observation_size]
 
+    def goal_in(self, states: Any) -> Any:
+        return states if self.frame else states[..., np.array(self.goal_columns)]
+
+    def blank_rows(self, rows: int, chunk: int = 1) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """States, goals and chunks of actions, all zeros."""
+        states, goals = (np.zeros((rows, size), self.state_type) for size in (self.state_size, self.goal_size))
+        return states, goals, np.zeros((rows, chunk * self.action_size), np.float32)
+
     def states_of(self, observations: Observations) -> np.ndarray:
         """From one observation or many: arrays, or Gymnasium's dictionaries."""
+        if self.frame:
+            return _flat_frames(observations, self.frame)
         if not isinstance(observations, Mapping):
             observations = {"observation": observations}
         seen = as_rows(observations["observation"], "an observation", self.observation_size)
@@ -73,6 +89,8 @@ class Spaces:
 
     def goals_of(self, goals: Observations) -> np.ndarray:
         """From goals, or from the observations that are to be reached."""
+        if self.frame:
+            return self.states_of(goals)
         if isinstance(goals, Mapping) or np.shape(goals)[-1:] == (self.observation_size,) != (self.goal_size,):
             return self.states_of(goals)[..., self.goal_columns]
         return as_rows(goals, "a goal", self.goal_size)
@@ -105,6 +123,20 @@ class Spaces:
     @cached_property
     def _middle_and_reach(self) -> tuple[np.ndarray, np.ndarray]:
         return np.add(self.high, self.low) / 2, np.subtract(self.high, self.low) / 2
+
+
+def is_frames(rows: Any) -> bool:
+    return bool(rows.dtype == np.uint8)
+
+
+def _flat_frames(values: Observations, frame: tuple[int, ...]) -> np.ndarray:
+    frames = np.asarray(values)
+    if frames.ndim > 4 or frames.shape[-3:] != frame or not is_frames(frames):
+        raise UserError(
+            f"a frame has the shape {frame} and the type uint8 here, not {frames.shape} and {frames.dtype}; "
+            "give one or many, as the simulator returns them"
+        )
+    return frames.reshape(*frames.shape[:-3], -1)
 
 
 def as_rows(values: ArrayLike, what: str, size: int) -> np.ndarray:

@@ -24,6 +24,7 @@ from transitive_rl.errors import UserError
 
 # Without GL, a wrong MUJOCO_GL cannot break a simulator that never renders.
 NO_RENDERING = {"MUJOCO_GL": "disable"}
+HEADLESS = "without a display, set MUJOCO_GL=egl or MUJOCO_GL=osmesa (on Debian: apt install libegl1, or libosmesa6)"
 
 
 class WorkerError(UserError):

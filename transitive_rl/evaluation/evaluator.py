@@ -12,7 +12,7 @@ from transitive_rl.config import EvalConfig
 from transitive_rl.envs.group import EpisodeId, SimulatorGroup
 from transitive_rl.envs.protocol import Environment
 from transitive_rl.envs.spaces import Spaces
-from transitive_rl.envs.workers import Workers
+from transitive_rl.envs.workers import NO_RENDERING, Workers
 from transitive_rl.hardware import core_count, total_memory
 
 FORMAT = 1
@@ -93,12 +93,13 @@ class Evaluator:
         self.episodes = [EpisodeId(task, number) for number in range(config.episodes) for task in environment.task_ids]
         self.slots, workers = slots_and_workers(environment, config)
         self._traced = max(config.videos, TRACED_EPISODES if environment.has_maze else 0)
-        self._workers = Workers(partial(SimulatorGroup, environment.simulator_maker(spaces)), workers)
+        build = partial(SimulatorGroup, environment.simulator_maker(spaces))
+        self._workers = Workers(build, workers, {} if environment.renders else NO_RENDERING)
 
     def evaluate(self, policy: Policy, seed: int, on_step: Callable[[int], None] = lambda finished: None) -> Evaluation:
         """`on_step` hears how many episodes have finished, and may raise to abandon the evaluation."""
         columns, spaces = self._columns, self._spaces
-        states, goals = (np.zeros((self.slots, size), np.float32) for size in (spaces.state_size, spaces.goal_size))
+        states, goals, _ = spaces.blank_rows(self.slots)
         step_ids = np.zeros((self.slots, 3), np.int32)
         playing = np.zeros(self.slots, bool)
         waiting = deque(self.episodes)

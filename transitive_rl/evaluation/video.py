@@ -11,7 +11,7 @@ from transitive_rl.console import warn
 from transitive_rl.envs.group import EpisodeId
 from transitive_rl.envs.protocol import Environment, Simulator
 from transitive_rl.envs.spaces import Spaces
-from transitive_rl.envs.workers import WorkerError, Workers
+from transitive_rl.envs.workers import HEADLESS, WorkerError, Workers
 from transitive_rl.evaluation.evaluator import Evaluation
 
 
@@ -64,8 +64,5 @@ def film_episodes(
                 camera.call("end", {0: None})
                 paths.append(path)
     except WorkerError as error:
-        warn(
-            f"no video with MUJOCO_GL={os.environ.get('MUJOCO_GL', '')} ({error}); "
-            "without a display, set MUJOCO_GL=egl or MUJOCO_GL=osmesa"
-        )
+        warn(f"no video with MUJOCO_GL={os.environ.get('MUJOCO_GL', '')} ({error}); {HEADLESS}")
     return paths

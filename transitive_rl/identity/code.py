@@ -29,7 +29,8 @@ RELEASED, UNRECORDED = "released", "unrecorded"
 METHODS = ("agents", "networks", "policies")
 # And all of these. The data counts by its content, not by its generator.
 SHARED = (
-    *("datasets.ends", "datasets.redeal", "datasets.sampler", "datasets.shards", "datasets.window"),
+    *("datasets.crops", "datasets.ends", "datasets.parts", "datasets.redeal"),
+    *("datasets.sampler", "datasets.shards", "datasets.window"),
     *("training.learner", "training.numbers", "training.stacking", "training.optimizer", "training.reuse"),
     *("agents.actor", "envs.group", "envs.protocol", "envs.spaces", "evaluation.evaluator", "evaluation.scoring"),
 )

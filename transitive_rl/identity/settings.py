@@ -39,6 +39,7 @@ def identity(config: Config, record: Mapping[str, Any]) -> Identity:
         found["train.precision"] = record["precision"] if config.train.precision == "auto" else config.train.precision
     if dataset := record.get("dataset"):
         found["data"] = f"{dataset['rows']:,} rows #{dataset['fingerprint'][:8]}"
+        found["data"] += ", in parts" if dataset.get("in_parts") else ""
         if dataset["shards"] <= config.data.window:  # Then all of it stays on the device.
             del found["data.window"], found["data.interval"]
     if versions := record.get("versions"):

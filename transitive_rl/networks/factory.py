@@ -14,10 +14,12 @@ from flax import linen as nn
 from jax import Array
 
 from transitive_rl.config import Config
+from transitive_rl.envs.spaces import Spaces
 from transitive_rl.errors import UserError
 from transitive_rl.naming import resolve
 from transitive_rl.networks import BODIES, CRITICS, PLAIN
 from transitive_rl.networks.ensemble import Ensemble, checked
+from transitive_rl.networks.impala import Impala, OnFrames
 
 SMALL_OUTPUT = 0.01  # A Gaussian policy starts near the middle of the action range.
 SUPPLIED = ("depth", "width", "outputs", "mixed", "output_variance", "network", "parent", "name")
@@ -54,33 +56,44 @@ class Network(nn.Module):
 class Networks:
     """Makes a run's networks. `compares` gives one the goal gaps, if the run has them."""
 
-    def __init__(self, config: Config, goal_columns: tuple[int, ...]) -> None:
-        self._config, self._mixed = config.network, config.train.precision == "mixed"
-        self._compared = goal_columns if config.network.goal_gaps else ()
-        self._steered = goal_columns if config.policy.subgoal_steps else ()
+    def __init__(self, config: Config, spaces: Spaces) -> None:
+        self._config, self._mixed, self._frame = config.network, config.train.precision == "mixed", spaces.frame
+        self._compared = spaces.goal_columns if config.network.goal_gaps else ()
+        self._steered = spaces.goal_columns if config.policy.subgoal_steps else ()
         self._classes, self._policy_width = module_classes(config), config.policy.width or config.network.width
         _check_options(config)
 
-    def plain(self, outputs: int, compares: bool = False, **keywords: Any) -> Network:
+    def plain(self, outputs: int, compares: bool = False, **keywords: Any) -> nn.Module:
         """For values, encoders and models."""
-        body = partial(self._make, self._classes["network.body"])
-        return Network(body, outputs, self._mixed, self._compared if compares else (), **keywords)
+        return self._seeing(partial(self._network, outputs, compares), outputs, self._config.width, **keywords)
 
-    def policy(self, outputs: int, compares: bool = True, starts_small: bool = True) -> Network:
+    def policy(self, outputs: int, compares: bool = True, starts_small: bool = True) -> nn.Module:
         sizes = {"width": self._policy_width, "output_variance": SMALL_OUTPUT if starts_small else 1.0}
         body = partial(self._make, self._classes["policy.body"], **sizes)
-        return self.plain(outputs, compares).clone(body=body, steered=self._steered)
+        network = partial(Network, body, outputs, self._mixed, self._compared if compares else (), self._steered)
+        return self._seeing(network, outputs, self._policy_width)
 
-    def ensemble(self, compares: bool = True) -> Ensemble:
-        """Of plain networks with one output."""
-        return Ensemble(partial(self.plain, 1, compares), self._config.members)
+    def ensemble(self, compares: bool = True) -> nn.Module:
+        """Of plain networks with one output. They share one encoder of frames."""
+        members = partial(Ensemble, partial(self._network, 1, compares), self._config.members)
+        return self._seeing(members, 1, self._config.width)
 
-    def critic(self) -> Ensemble:
+    def critic(self) -> nn.Module:
         """On states, goals and actions. Unlike `ensemble`, it is of the kind that `network.critic` names."""
         if "network.critic" not in self._classes:
             return self.ensemble()
         member = partial(self._make, self._classes["network.critic"], network=self.plain)
         return Ensemble(member, self._config.members)
+
+    def _network(self, outputs: int, compares: bool, **keywords: Any) -> Network:
+        body = partial(self._make, self._classes["network.body"])
+        return Network(body, outputs, self._mixed, self._compared if compares else (), **keywords)
+
+    def _seeing(self, head: Callable[..., nn.Module], outputs: int, width: int, **keywords: Any) -> nn.Module:
+        if not self._config.channels:
+            return head(**keywords)
+        encoder = partial(Impala, self._config.channels, width, self._mixed)
+        return OnFrames(self._frame, encoder, head, outputs, **keywords)
 
     def _make(self, kind: type[nn.Module], **given: Any) -> nn.Module:
         """A module gets the values that it has fields for."""
@@ -109,6 +122,8 @@ def unread_sizes(config: Config) -> dict[str, str]:
     missing = {key: name for key, name in wanted.items() if name not in anyones}
     if "width" not in _fields(classes["policy.body"]):
         missing["policy.width"] = "width"
+    if config.network.channels:  # The encoder of frames reads them.
+        missing = {key: name for key, name in missing.items() if name == "depth"}
     return {key: f"your module has no field `{name}`" for key, name in missing.items()}
 
 

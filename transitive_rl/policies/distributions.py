@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 import jax
 import jax.numpy as jnp
@@ -9,6 +10,14 @@ from jax import Array
 
 # (states, goals, actions) → [batch]
 Score = Callable[[Array, Array, Array], Array]
+
+
+def for_each_choice(function: Callable[[Array], Array], choices: Array) -> Array:
+    """`function` takes [batch, size], `choices` is [batch, N, size], and the results get N as their second axis.
+
+    So whatever does not depend on the choice, such as the code of a frame, is computed once.
+    """
+    return jax.vmap(function, in_axes=1, out_axes=1)(choices)
 
 
 class Gaussian:
@@ -23,6 +32,10 @@ class Gaussian:
 
     def mode(self, means: Array) -> Array:
         return jnp.clip(means, -1, 1)
+
+    def noise(self, key: Array, size: int) -> Array:
+        """The mode of outputs + T · noise is a sample at temperature T."""
+        return jax.random.normal(key, (size,))
 
     def own_score(self, means: Array, score: Score, states: Array, goals: Array) -> Array:
         """The score of the policy's own action, with a gradient for the policy."""
@@ -41,11 +54,14 @@ class Categorical:
     def mode(self, logits: Array) -> Array:
         return jax.nn.one_hot(logits.argmax(axis=-1), logits.shape[-1])
 
+    def noise(self, key: Array, size: int) -> Array:
+        return jax.random.gumbel(key, (size,))
+
     def own_score(self, logits: Array, score: Score, states: Array, goals: Array) -> Array:
         """The exact expectation over all actions."""
         rows, choices = logits.shape
-        repeated = jnp.repeat(states, choices, axis=0), jnp.repeat(goals, choices, axis=0)
-        scores = score(*repeated, jnp.tile(jnp.eye(choices), (rows, 1))).reshape(rows, choices)
+        every = jnp.broadcast_to(jnp.eye(choices), (rows, choices, choices))
+        scores = for_each_choice(partial(score, states, goals), every)
         return (jax.nn.softmax(logits) * scores).sum(axis=-1)
 
 

@@ -3,8 +3,10 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 from flax import linen as nn
 from jax import Array
@@ -40,7 +42,11 @@ class Policy(ABC):
 
     def act(self, params: Params, critic: Critic | None, states: Array, goals: Array, keys: Array) -> Array:
         """Each row has its own key, so its action does not depend on the rest of the batch."""
-        return self.distribution.mode(self.outputs(params, states, goals))
+        outputs = self.outputs(params, states, goals)
+        if self.config.temperature:
+            noise = jax.vmap(partial(self.distribution.noise, size=outputs.shape[1]))(keys)
+            outputs += self.config.temperature * noise
+        return self.distribution.mode(outputs)
 
     def outputs(self, params: Params, states: Array, goals: Array, *more: Array) -> Array:
         return jnp.asarray(self.network.apply({"params": params}, states, self.shown(goals), *more))

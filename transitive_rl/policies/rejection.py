@@ -1,30 +1,34 @@
 """Rejection sampling: clone the data, then act with the best of N samples. Without a critic, with one sample."""
 
 from abc import abstractmethod
+from dataclasses import dataclass
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
+from transitive_rl.policies.distributions import for_each_choice
 from transitive_rl.policies.protocol import Critic, Metrics, Params, Policy
 
 
 class Rejection(Policy):
     @abstractmethod
     def draw(self, params: Params, states: Array, goals: Array, keys: Array, samples: int) -> Array:
-        """[batch · samples, action size], with the samples of a row next to each other."""
+        """[batch, samples, action size]."""
 
     def act(self, params: Params, critic: Critic | None, states: Array, goals: Array, keys: Array) -> Array:
         if critic is None:
-            return self.draw(params, states, goals, keys, 1)
-        rows, samples = len(states), self.config.samples
-        candidates = self.draw(params, states, goals, keys, samples)
-        scores = critic.scores(jnp.repeat(states, samples, axis=0), jnp.repeat(goals, samples, axis=0), candidates)
-        return best_of(candidates.reshape(rows, samples, -1), scores.reshape(-1, rows, samples))
+            return self.draw(params, states, goals, keys, 1)[:, 0]
+        candidates = self.draw(params, states, goals, keys, self.config.samples)
+        scores = for_each_choice(lambda actions: critic.scores(states, goals, actions).T, candidates)
+        return best_of(candidates, jnp.moveaxis(scores, -1, 0))
 
 
+@dataclass(frozen=True)
 class FlowRejection(Rejection):
     """For continuous actions."""
+
+    bound: float = 1.0  # Samples are clipped to it.
 
     def init(self, key: Array, states: Array, goals: Array, actions: Array) -> Params:
         return self.network.init(key, states, self.shown(goals), actions, actions[:, :1])["params"]
@@ -42,13 +46,12 @@ class FlowRejection(Rejection):
     def draw(self, params: Params, states: Array, goals: Array, keys: Array, samples: int) -> Array:
         steps, size = self.config.flow_steps, self.network.outputs
         noise = jax.vmap(lambda key: jax.random.normal(key, (samples, size)))(keys)
-        states, goals = jnp.repeat(states, samples, axis=0), jnp.repeat(goals, samples, axis=0)
 
         def euler_step(step: Array, points: Array) -> Array:
             times = jnp.full((len(points), 1), step / steps)
-            return points + self.outputs(params, states, goals, points, times) / steps
+            return points + for_each_choice(lambda x: self.outputs(params, states, goals, x, times), points) / steps
 
-        return jnp.clip(jax.lax.fori_loop(0, steps, euler_step, noise.reshape(-1, size)), -1, 1)
+        return jnp.clip(jax.lax.fori_loop(0, steps, euler_step, noise), -self.bound, self.bound)
 
 
 class CategoricalRejection(Rejection):
@@ -63,7 +66,7 @@ class CategoricalRejection(Rejection):
     def draw(self, params: Params, states: Array, goals: Array, keys: Array, samples: int) -> Array:
         logits = self.outputs(params, states, goals)
         choices = jax.vmap(lambda key, row: jax.random.categorical(key, row, shape=(samples,)))(keys, logits)
-        return jax.nn.one_hot(choices.ravel(), logits.shape[-1])
+        return jax.nn.one_hot(choices, logits.shape[-1])
 
 
 def best_of(candidates: Array, scores: Array) -> Array:

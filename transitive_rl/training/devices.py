@@ -1,5 +1,7 @@
 """The devices that a run computes on."""
 
+import math
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -7,6 +9,7 @@ import jax
 from transitive_rl.config import Config, TrainConfig
 from transitive_rl.errors import UserError
 from transitive_rl.hardware import cpu_features, free_memory
+from transitive_rl.networks.impala import CONVOLUTIONS
 from transitive_rl.networks.kernels import is_recent_gpu
 from transitive_rl.schema import Device
 
@@ -35,11 +38,14 @@ def bytes_for_a_run(config: Config, state_shapes: Any, devices: int) -> float:
     state = sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(state_shapes))
     # The backward pass needs three numbers from each unit of each layer, and parameters are under a third of the state.
     units = sum(leaf.shape[1] for leaf in jax.tree.leaves(state_shapes.params) if leaf.ndim == 2)
+    if (spaces := config.environment.spaces) and config.network.channels:  # An encoder keeps about this many.
+        encoders = sum(leaf.ndim == 4 for leaf in jax.tree.leaves(state_shapes.params)) / CONVOLUTIONS
+        units += encoders * math.prod(spaces.frame[:2]) * config.network.channels / 2
     return 1.25 * state + 12 * units * config.train.batch_size / devices
 
 
-def memory_of(device: jax.Device) -> int:
-    return (device.memory_stats() or {}).get("bytes_limit") or free_memory()
+def memory_of(device: jax.Device, host_memory: Callable[[], int] | None = None) -> int:
+    return (device.memory_stats() or {}).get("bytes_limit") or (host_memory or free_memory)()
 
 
 def refuse_if_too_large(config: Config, state_shapes: Any, devices: list[jax.Device]) -> None:

@@ -15,6 +15,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from transitive_rl.agents.algorithm import Algorithm
 from transitive_rl.agents.batches import Scale
 from transitive_rl.config import Config
+from transitive_rl.datasets.crops import cropped
 from transitive_rl.datasets.redeal import redealt
 from transitive_rl.datasets.sampler import Dataset
 from transitive_rl.identity.code import is_shipped
@@ -27,6 +28,7 @@ from transitive_rl.training.numbers import Numbers, numbers_of, with_numbers
 from transitive_rl.training.optimizer import Optimizer
 
 INIT, UPDATES, MEASUREMENTS, DEALS = range(4)  # Independent random streams.
+CROPS = DEALS + MEASUREMENTS + 1  # Deals take one stream for updates and one for measurements.
 
 
 class State(NamedTuple):
@@ -124,8 +126,8 @@ class Learner:
     def _can_trace(self, keys: tuple[str, ...]) -> bool:
         def first_update(numbers: Numbers) -> Any:
             rule, spaces, rows = self._rule(numbers, keys), self.agent.spaces, jnp.ones(2, int)
-            arrays = (jnp.zeros((2, size)) for size in (spaces.state_size, spaces.action_size))
-            dataset = Dataset(*arrays, rows, rows, rows, rows)  # type: ignore[call-arg]
+            states, _, actions = map(jnp.asarray, spaces.blank_rows(2))
+            dataset = Dataset(states, actions, rows, rows, rows, rows)
             return rule.update(rule.init(unit_scale(spaces.state_size), {}, {}), dataset, 0, 1)
 
         with suppress(Exception):  # An error that has another cause comes again with constants.
@@ -173,6 +175,9 @@ class _Rule:
         size = self._config.train.batch_size
         if self._config.data.redeal:
             dataset = redealt(dataset, self._config.environment.lights, _key(self._seed, DEALS + stream, step), size)
+        if self._config.data.crop:
+            chance = jnp.where(stream == UPDATES, self._config.data.crop, 0)  # Losses are measured without crops.
+            dataset = cropped(dataset, self._agent.spaces.frame, chance, _key(self._seed, CROPS, step), size)
         batch = self._agent.sample(dataset, scale, batch_key, size)
         if self._mesh is not None:
             batch = jax.lax.with_sharding_constraint(batch, NamedSharding(self._mesh, PartitionSpec("batch")))

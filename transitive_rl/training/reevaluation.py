@@ -148,8 +148,8 @@ def read_evaluation(file: Path) -> dict[str, Any]:
 def _reads(acting_key: str, config: Config, summary: Mapping[str, Any]) -> bool:
     """An older run does not list the key as unused."""
     policy = config.policy
-    has_part = bool(policy.subgoal_steps) if acting_key == "policy.stall_noise" else policy.kind == "rejection"
-    return has_part and acting_key not in summary.get("unused", ())
+    parts = {"policy.stall_noise": bool(policy.subgoal_steps), "policy.temperature": policy.kind != "rejection"}
+    return parts.get(acting_key, policy.kind == "rejection") and acting_key not in summary.get("unused", ())
 
 
 def _has_values(config: Config, summary: Mapping[str, Any]) -> bool:

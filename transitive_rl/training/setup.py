@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cached_property
 from typing import Any
 
@@ -14,10 +14,11 @@ from transitive_rl.agents.algorithm import Algorithm, build_agent
 from transitive_rl.agents.checks import unused_settings
 from transitive_rl.config import Config
 from transitive_rl.console import say
+from transitive_rl.datasets.parts import in_parts
 from transitive_rl.datasets.sources import TrainingData, obtain, open_data
 from transitive_rl.datasets.window import MAX_ROWS, shards_held
 from transitive_rl.errors import UserError
-from transitive_rl.hardware import free_memory
+from transitive_rl.hardware import free_memory, total_memory
 from transitive_rl.identity.settings import changes, identity
 from transitive_rl.training.devices import (
     bytes_for_a_run,
@@ -43,6 +44,8 @@ class Setup:
         self.spaces = config.environment.spaces or self.data.spaces
         self.unused = unused_settings(config, self.spaces)
         _refuse_unread(config, self.unused)
+        if config.eval.episodes:
+            config.environment.check_simulator()
         self.config = config.with_precision(self._precision(summary))
         mesh = Mesh(np.array(self.devices), ("batch",))
         self.everywhere = NamedSharding(mesh, PartitionSpec())
@@ -54,7 +57,19 @@ class Setup:
 
     @cached_property
     def data(self) -> TrainingData:
-        return obtain(self._given, self._summary)
+        return self._streamable(obtain(self._given, self._summary), self._summary)
+
+    def _streamable(self, data: TrainingData, summary: dict[str, Any]) -> TrainingData:
+        """By the memory that the machine has, and not what is free, so that the runs of a sweep all do alike."""
+        if "dataset" in summary:
+            cuts = summary["dataset"].get("in_parts")
+        else:
+            shards, device = data.files.shards, self.devices[0]
+            held = shards_held(shards, self._given.data.window, [0])
+            copies = sum(held) + (max(held.in_transit, 1) if device.platform == "cpu" else 0)
+            needed = copies * max(shard.bytes for shard in shards)
+            cuts = data.spaces.frame and needed > USABLE_MEMORY * min(memory_of(device, total_memory), total_memory())
+        return replace(data, files=in_parts(data.files)) if cuts else data
 
     def admits(self, config: Config, summary: dict[str, Any]) -> bool:
         """A resumed run may be bound to another precision, to older generated data, or to its origin's actions."""
@@ -65,7 +80,7 @@ class Setup:
             return False
         if summary == self._summary:  # As new runs' are. Then they open the same files.
             return True
-        theirs = open_data(config, summary)
+        theirs = self._streamable(open_data(config, summary), summary)
         return (theirs.files.identity, theirs.spaces) == (self.data.files.identity, self.data.spaces)
 
     def fits(self, members: Sequence[Member]) -> bool:

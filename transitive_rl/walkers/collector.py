@@ -23,7 +23,8 @@ class LeggedCollector:
         env, explores = self._simulator.env, self._task.behaviour == "explore"
         reset_seed = self._simulator.seed(entropy)
         route = Route(self._atlas, self._task.behaviour)
-        observation = route.begin(reset_seed)
+        route.begin(reset_seed)
+        observation, frames = env.get_ob("states"), []
         noises = np.random.normal(0, EXPLORING_NOISE if explores else ACTION_NOISE, (rows, self._task.action_size))
         angles = np.random.uniform(-np.pi, np.pi, rows).repeat(EXPLORING_STEPS)
         record = []
@@ -32,15 +33,18 @@ class LeggedCollector:
             direction = (math.cos(angle), math.sin(angle)) if explores else route.direction(*env.get_xy().tolist())
             action = np.minimum(np.maximum(self._walker(observation, direction) + noise, -1), 1)
             record.append((observation, action, env.data.qpos.copy(), env.data.qvel.copy()))
+            frames += [env.render()] if self._task.frame else []
             observation = self._step(action)
             route.visit(*observation[:2].tolist())
         columns = (np.array(column, np.float32) for column in zip(*record, strict=True))
-        return dict(zip(("observations", "actions", "qpos", "qvel"), columns, strict=True))
+        arrays = dict(zip(("observations", "actions", "qpos", "qvel"), columns, strict=True))
+        return arrays | {"observations": np.array(frames)} if frames else arrays
 
     def _step(self, action: np.ndarray) -> np.ndarray:
         """Teleports apart, all that `env.step` adds to the physics is a reward and copies of the state."""
         env = self._simulator.env
         if self._task.layout == "teleport":
-            return env.step(action)[0]
+            seen = env.step(action)[0]
+            return env.get_ob("states") if self._task.frame else seen
         env._step_mujoco_simulation(action, env.frame_skip)
-        return env.get_ob()
+        return env.get_ob("states")

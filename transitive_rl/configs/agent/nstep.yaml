@@ -10,4 +10,4 @@ agent:
 policy:
   kind: rejection
   sees_goal: false
-train: {batch_size: 4096}
+train: {batch_size: "${by_task:{pixels: 256, default: 4096}}"}

@@ -2,7 +2,6 @@
 
 import json
 import math
-import zipfile
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
@@ -13,17 +12,19 @@ from typing import Any
 import numpy as np
 from filelock import FileLock
 
-from transitive_rl.atomic import atomic_writer
 from transitive_rl.console import progress_bar, say
 from transitive_rl.datasets.collection import validation_twin
+from transitive_rl.datasets.npz import write_archive
 from transitive_rl.datasets.ogbench.protocols import Protocol, protocol
 from transitive_rl.datasets.shards import inspect_shard
 from transitive_rl.envs.ogbench.arm_player import ArmPlayer
 from transitive_rl.envs.ogbench.catalog import Task
 from transitive_rl.envs.ogbench.physics import RESTORED, physics_of, require_original_physics
 from transitive_rl.envs.ogbench.pointmaze_walker import PointmazeWalker
+from transitive_rl.envs.ogbench.powder_player import PowderPlayer
+from transitive_rl.envs.ogbench.survey import require_renderer
 from transitive_rl.envs.protocol import ORIGINAL
-from transitive_rl.envs.workers import Workers
+from transitive_rl.envs.workers import NO_RENDERING, Workers
 from transitive_rl.errors import UserError
 from transitive_rl.hardware import core_count, free_memory
 from transitive_rl.walkers.collector import LeggedCollector
@@ -77,7 +78,8 @@ def check_size(plan: Plan) -> None:
         raise UserError(f"that makes {plan.shard_count:,} shards, and the limit is {MOST_SHARDS:,}; ask for fewer")
     task, rows = plan.task, min(plan.episodes, plan.shard_episodes) * protocol(plan.task).rows
     # Beside the states, a file has qpos and qvel, which are about as wide.
-    if (needed := rows * 4 * (2 * task.state_size + task.action_size)) > free_memory():
+    row_bytes = task.state_size if task.frame else 4 * (2 * task.state_size + task.action_size)
+    if (needed := rows * row_bytes) > free_memory():
         raise UserError(f"one shard would need {needed / 1e9:,.0f} GB of memory; lower --shard-episodes")
 
 
@@ -89,12 +91,14 @@ def generate(plan: Plan, shards: Iterable[int] | None = None, workers: int | Non
     if not missing:
         return
     require_original_physics(plan.task)
-    method = protocol(plan.task)
+    require_renderer(plan.task)
+    method, versions = protocol(plan.task), {name: version(name) for name in ("ogbench", "mujoco")}
     total = sum(len(episodes) for _, episodes in missing.values())
     say(f"Generating {total:,} episodes of {plan.task.dataset} in {plan.folder}")
     plan.folder.mkdir(parents=True, exist_ok=True)
     count = min(workers or core_count(), math.ceil(total / method.episodes_per_job))
-    with Workers(partial(_Collector, plan), count) as pool, progress_bar() as progress:
+    environ = {} if plan.task.is_filmed else NO_RENDERING
+    with Workers(partial(_Collector, plan), count, environ) as pool, progress_bar() as progress:
         bar = progress.add_task("Generating", total=total)
         for path, (stream, episodes) in missing.items():
             with FileLock(path.with_name(f".{path.name}.lock")):
@@ -106,7 +110,9 @@ def generate(plan: Plan, shards: Iterable[int] | None = None, workers: int | Non
                 with FileLock(plan.folder / ".lock"):  # Another plan may have begun to fill the folder meanwhile.
                     _refuse_other_data(plan)
                     # A walker's numbers look random, so deflating them would take a fifth of the time and save little.
-                    _write(path, arrays, plan.stamp(stream, episodes), compress=plan.walker is None)
+                    compress = plan.walker is None or bool(plan.task.frame)
+                    stamp = plan.stamp(stream, episodes) | versions | RESTORED
+                    write_archive(path, arrays, json.dumps(stamp), compress)
                 say(f"Wrote {path.name}: {len(arrays['terminals']):,} rows")
 
 
@@ -140,21 +146,10 @@ def _collect(
     return arrays | {"terminals": np.tile(np.arange(method.rows) == method.rows - 1, len(seeds))}
 
 
-def _write(path: Path, arrays: dict[str, np.ndarray], stamp: dict[str, Any], compress: bool) -> None:
-    """As `np.savez_compressed` does, but at the fastest level, and with the stamp as the archive's comment."""
-    method = zipfile.ZIP_DEFLATED if compress else zipfile.ZIP_STORED
-    with atomic_writer(path) as file, zipfile.ZipFile(file, "w", method, compresslevel=1) as archive:
-        versions = {name: version(name) for name in ("ogbench", "mujoco")}
-        archive.comment = json.dumps(stamp | versions | RESTORED).encode()
-        for key, values in arrays.items():
-            with archive.open(f"{key}.npy", "w", force_zip64=True) as member:
-                np.lib.format.write_array(member, values, allow_pickle=False)
-
-
 class _Collector:
     def __init__(self, plan: Plan) -> None:
         task, self._rows = plan.task, protocol(plan.task).rows
-        scripted = PointmazeWalker if task.has_maze else ArmPlayer
+        scripted = PointmazeWalker if task.has_maze else PowderPlayer if task.is_discrete else ArmPlayer
         self._expert = LeggedCollector(task, plan.walker) if plan.walker else scripted(task)
 
     def collect(self, seeds: list[tuple[int, ...]]) -> list[dict[str, np.ndarray]]:

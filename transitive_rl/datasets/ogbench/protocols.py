@@ -1,11 +1,12 @@
 """The datasets that can be generated, and their sizes in OGBench."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from transitive_rl.envs.ogbench.catalog import Task
 from transitive_rl.errors import UserError
 
-SHARD_ROWS = 1_000_000
+SHARD_ROWS, SHARD_FRAMES = 1_000_000, 250_000
+FRAMES_PER_SECOND = 10  # Without a GPU.
 
 
 @dataclass(frozen=True)
@@ -13,10 +14,11 @@ class Protocol:
     episodes: int  # In the standard set.
     rows: int  # In an episode.
     rows_per_second: int  # Roughly, on one core. A worker gets about a second of work at a time.
+    shard_rows: int = SHARD_ROWS
 
     @property
     def shard_episodes(self) -> int:
-        return SHARD_ROWS // (self.rows - 1)
+        return self.shard_rows // (self.rows - 1)
 
     @property
     def episodes_per_job(self) -> int:
@@ -24,6 +26,13 @@ class Protocol:
 
 
 def protocol(task: Task) -> Protocol:
+    if task.family == "powderworld":
+        return Protocol({"easy": 1000, "medium": 3000, "hard": 5000}[task.layout], 1001, 1000, SHARD_FRAMES)
+    method = _body_protocol(task)
+    return replace(method, rows_per_second=FRAMES_PER_SECOND, shard_rows=SHARD_FRAMES) if task.frame else method
+
+
+def _body_protocol(task: Task) -> Protocol:
     giant = task.layout == "giant"
     if task.family == "humanoidmaze":
         sizes = {"navigate": (1000, 4001 if giant else 2001), "stitch": (10_000 if giant else 5000, 401)}

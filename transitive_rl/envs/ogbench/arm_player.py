@@ -53,7 +53,8 @@ class ArmPlayer:
                 record[key].append(info[f"prev_{key}"])
             if oracle.done:
                 oracle = self._plan(*env.set_new_target(p_stack=stacking))
-        return {key: np.array(rows, np.int64 if key == "button_states" else np.float32) for key, rows in record.items()}
+        types = {"button_states": np.int64, "observations": np.uint8 if self._task.frame else np.float32}
+        return {key: np.array(rows, types.get(key, np.float32)) for key, rows in record.items()}
 
     def _plan(self, state: np.ndarray, info: dict[str, Any]) -> Any:
         oracle = self._oracles[info["privileged/target_task"]]

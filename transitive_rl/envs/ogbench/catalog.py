@@ -1,10 +1,12 @@
-"""What is known about OGBench's state-based tasks without starting a simulator."""
+"""What is known about OGBench's goal-conditioned tasks without starting a simulator."""
 
 import difflib
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 
 ARM_COLUMNS = 19  # A manipulation observation starts with the arm; then come 9 columns a cube, and 4 a button.
 MAZES = ("medium", "large", "giant", "teleport")
+CAMERA, POWDER_FRAME = (64, 64, 3), (32, 32, 6)
 TASK_IDS = range(1, 6)  # Every environment has five goals to evaluate.
 
 
@@ -18,10 +20,25 @@ class Task:
     state_size: int
     action_size: int
     oracle_columns: tuple[int, ...]  # OGBench's oracle goal is always a subset of the observation.
+    frame: tuple[int, ...] = ()  # If observations are frames. Then a state has as many columns as a frame has bytes.
+
+    @property
+    def is_filmed(self) -> bool:
+        """Whether MuJoCo renders its observations. Powderworld draws its own."""
+        return self.frame == CAMERA
+
+    @property
+    def is_discrete(self) -> bool:
+        return self.family == "powderworld"
+
+    @property
+    def world(self) -> str:
+        """The environment's name, if it were seen as states."""
+        return f"{self.family}-{self.layout}".rstrip("-")
 
     @property
     def environment(self) -> str:
-        return f"{self.family}-{self.layout}".rstrip("-")
+        return f"visual-{self.world}" if self.is_filmed else self.world
 
     @property
     def dataset(self) -> str:
@@ -60,6 +77,13 @@ def _all_tasks() -> list[Task]:
         size = ARM_COLUMNS + 4 * rows * columns
         lights = tuple(range(ARM_COLUMNS + 1, size, 4))
         tasks += [Task("puzzle", f"{rows}x{columns}", play, size, 5, lights) for play in plays]
+    tasks += [
+        replace(task, state_size=math.prod(CAMERA), oracle_columns=(), frame=CAMERA)
+        for task in tasks
+        if task.family not in ("pointmaze", "antsoccer") and task.layout != "octuple"
+    ]
+    for level in ("easy", "medium", "hard"):
+        tasks.append(Task("powderworld", level, "play", math.prod(POWDER_FRAME), 8, (), POWDER_FRAME))
     return tasks
 
 
@@ -68,8 +92,15 @@ TASKS = {task.dataset: task for task in _all_tasks()}
 
 def find_task(name: str) -> Task:
     """Look up a dataset by name. The `-v0` is optional, and so is OGBench's `-oraclerep`."""
+    if "-singletask" in name:
+        raise ValueError(
+            "a single-task variant has one fixed reward, and these agents learn to reach any goal; "
+            f"use {name.partition('-singletask')[0]}-v0"
+        )
     dataset = name.removesuffix("-v0").removesuffix("-oraclerep") + "-v0"
     if dataset not in TASKS:
         nearest = difflib.get_close_matches(dataset, TASKS, n=1, cutoff=0)[0]
-        raise ValueError(f"not a state-based, goal-conditioned OGBench dataset; did you mean {nearest}, or env=gym?")
+        raise ValueError(f"not a goal-conditioned OGBench dataset; did you mean {nearest}, or env=gym?")
+    if TASKS[dataset].frame and "-oraclerep" in name:
+        raise ValueError(f"its goals are frames, and have no oracle form; use {dataset}")
     return TASKS[dataset]

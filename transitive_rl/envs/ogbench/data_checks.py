@@ -19,6 +19,8 @@ REMEDY = "choose the matching env= or data.path="
 
 
 def find_jumps(states: np.ndarray, continues: np.ndarray, task: Task) -> np.ndarray:
+    if task.frame:  # A picture does not say how far a body moved.
+        return np.zeros(0, int)
     places = states[:, [0, 1] if task.has_maze else ARM_POSE]
     limit, moves = LONGEST_STEP.get(task.family, LONGEST_ARM_STEP), np.diff(places, axis=0)
     jumps = np.flatnonzero((np.sqrt(np.einsum("ij,ij->i", moves, moves)) > limit) & continues)
@@ -36,7 +38,7 @@ def _is_near(places: np.ndarray, points: np.ndarray, reach: float) -> np.ndarray
 def check_task(path: Path, states: np.ndarray, task: Task) -> None:
     """Tell apart the tasks that have the same shapes: mazes of one walker, and puzzle-3x3 from cube-quadruple."""
     states = states[:: max(1, len(states) // 10_000)]
-    if task.has_maze:
+    if task.has_maze and not task.frame:
         maze = read_maze(task)
         in_walls = maze.walls[maze.cells(states[:, :2])].mean()
         if in_walls > MOST_ROWS_IN_WALLS:

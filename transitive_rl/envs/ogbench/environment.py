@@ -11,7 +11,7 @@ from transitive_rl.envs.ogbench import data_checks, true_distance
 from transitive_rl.envs.ogbench.catalog import TASK_IDS, find_task
 from transitive_rl.envs.ogbench.physics import physics_of, require_original_physics
 from transitive_rl.envs.ogbench.simulator import OGBenchSimulator
-from transitive_rl.envs.ogbench.survey import read_maze
+from transitive_rl.envs.ogbench.survey import read_maze, require_renderer
 from transitive_rl.envs.protocol import ORIGINAL, Environment, Pairs, Sample, Simulator
 from transitive_rl.envs.spaces import Spaces
 
@@ -28,6 +28,12 @@ class OGBenchEnvironment(Environment):
         self._oracle_goals = oracle_goals
         self.name, self.short_name = task.dataset, task.environment
         self.words = task.dataset.removesuffix("-v0"), task.behaviour, task.environment, task.family
+        if task.frame:
+            self.words, self.renders = ("pixels", *self.words), task.is_filmed
+            choice = 0 if task.is_discrete else None
+            self.spaces = Spaces(task.state_size, task.action_size, (), first_choice=choice, frame=task.frame)
+            self.default_slots, self.simulator_megabytes = (10, 300) if task.is_filmed else (25, 2)
+            return
         goal_columns = task.oracle_columns if oracle_goals else tuple(range(task.state_size))
         self.spaces = Spaces(task.state_size, task.action_size, goal_columns)
         self.has_maze, self.traced_columns = task.has_maze, task.oracle_columns
@@ -35,9 +41,13 @@ class OGBenchEnvironment(Environment):
         self.knows_distances = true_distance.has_true_distance(task)
         self.default_slots, self.simulator_megabytes = (75, 2) if task.has_maze else (10, 100)
 
-    def simulator_maker(self, spaces: Spaces, renders: bool = False) -> Callable[[], Simulator]:
+    def check_simulator(self) -> None:
         require_original_physics(self.task)
-        return partial(OGBenchSimulator, self.task, use_oracle_rep=self._oracle_goals)
+        require_renderer(self.task)
+
+    def simulator_maker(self, spaces: Spaces, renders: bool = False) -> Callable[[], Simulator]:
+        self.check_simulator()
+        return partial(OGBenchSimulator, self.task, **({} if spaces.frame else {"use_oracle_rep": self._oracle_goals}))
 
     def find_spaces(self, read_sample: Callable[[], Sample]) -> Spaces:
         return self.spaces

@@ -1,4 +1,4 @@
-"""Moving the bodies as they move in OGBench's official data, which is from MuJoCo 3.1."""
+"""Moving and drawing the bodies as in OGBench's official data, which is from MuJoCo 3.1."""
 
 from collections.abc import Mapping
 from importlib.metadata import version
@@ -60,7 +60,22 @@ def _restore_arm(env: Any) -> None:
                 self.controlled = False
                 _advance_arm(self.model, self.data, substeps)
 
+        def _initialize_renderer(self) -> None:
+            _thin_floor_lines(self.model)
+            super()._initialize_renderer()
+
     env.__class__ = Restored
+    if env._renderer:
+        env._renderer.close()
+        env._initialize_renderer()
+
+
+def _thin_floor_lines(model: Any) -> None:
+    """The cross on the floor was one texel wide, and now is two, which makes it twice as bright in a frame."""
+    texels = model.tex("grid").data
+    middle = len(texels) // 2
+    texels[middle - 1] = texels[middle - 2]
+    texels[:, middle - 1] = texels[:, middle - 2]
 
 
 def _advance_arm(model: Any, data: Any, substeps: int) -> None:
@@ -88,7 +103,7 @@ def _advance_arm(model: Any, data: Any, substeps: int) -> None:
 
 
 def _has_changed(task: Task) -> bool:
-    return task.family not in ("pointmaze", "humanoidmaze")
+    return task.family not in ("pointmaze", "humanoidmaze", "powderworld")
 
 
 def _require_restorable(body: str) -> None:

@@ -61,6 +61,12 @@ def _lighten_humanoid(model: Any) -> None:
     model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_ISLAND.value
 
 
+def _lighten_easy_powder(sim: Any) -> None:
+    """With only plants and stones, the other rules never change anything, and take most of a step."""
+    needed = ("BehaviorStone", "BehaviorGravity")
+    sim.update_rules = [rule for rule in sim.update_rules if type(rule).__name__ in needed]
+
+
 class OGBenchSimulator(Simulator):
     def __init__(self, task: Task, **options: Any) -> None:
         import gymnasium
@@ -70,23 +76,27 @@ class OGBenchSimulator(Simulator):
         assert wrapped.spec is not None and wrapped.spec.max_episode_steps is not None
         self.step_limit = wrapped.spec.max_episode_steps
         self.env = cast(Any, wrapped.unwrapped)  # The wrappers only count steps, and slowly.
-        if not task.has_maze:
+        self._discrete = task.is_discrete
+        if not task.has_maze and not task.is_discrete:
             _mend_arm(self.env)
         elif task.family == "humanoidmaze":
             _lighten_humanoid(self.env.model)
+        elif task.world == "powderworld-easy":
+            _lighten_easy_powder(self.env.pw)
         self._substeps = self.env.frame_skip if task.family == "pointmaze" else None
         self.free_cells = set(map(tuple, np.argwhere(self.env.maze_map == 0).tolist())) if task.has_maze else set()
 
     def reset(self, seed: int, task_id: int, episode: int) -> tuple[np.ndarray, np.ndarray]:
         state, info = self.env.reset(seed=self.seed((seed, task_id, episode)), options={"task_id": task_id})
-        self._steps, self._goal = 0, info["goal"]
-        return state, self._goal
+        self._steps, self._goal = 0, info["goal"].ravel()
+        return state.ravel(), self._goal
 
     def step(self, action: np.ndarray) -> Step:
         self.take_generator()
         if self._substeps:  # Away from walls, further substeps change nothing.
             x, y = (self.env.data.qpos + POINT_SPEED * action).tolist()
             self.env.frame_skip = 1 if is_clear_of_walls(self.env, self.free_cells, x, y) else self._substeps
-        state, _, terminated, truncated, info = self.env.step(action)
+        state, _, terminated, truncated, info = self.env.step(action.argmax() if self._discrete else action)
         self._steps += 1
-        return Step(state, self._goal, terminated or truncated or self._steps >= self.step_limit, bool(info["success"]))
+        over = terminated or truncated or self._steps >= self.step_limit
+        return Step(state.ravel(), self._goal, over, bool(info["success"]))
