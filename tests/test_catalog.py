@@ -51,8 +51,8 @@ def test_each_has_a_config_and_trains_on_data_of_its_shape(tasks, tmp_path, monk
         data = obtain(config)
         if learner is None:
             learner = Learner(build_agent(config), config)
-            ones = jax.tree.map(lambda leaf: np.ones(leaf.shape, leaf.dtype), learner.state_shapes())
-        assert learner.update(ones, to_device(data.load_first()), 0, 1)[1]
+            state = jax.tree.map(lambda leaf: np.full(leaf.shape, 0.01).astype(leaf.dtype), learner.state_shapes())
+        assert learner.update(state, to_device(data.load_first()), 0, 1)[1]
 
 
 @pytest.mark.parametrize(

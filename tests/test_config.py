@@ -61,7 +61,8 @@ def learner_and_data(*overrides):
     config = load_config([*overrides, *SMALL, "network.depth=1"])
     spaces = config.environment.spaces
     states = np.random.default_rng(0).normal(size=(40, spaces.state_size))
-    return Learner(build_agent(config), config), dataset_of([40], states, spaces.action_size)
+    dataset = dataset_of([40], states, spaces.action_size)
+    return Learner(build_agent(config), config), dataset._replace(states=dataset.states.astype(spaces.state_type))
 
 
 @pytest.mark.parametrize(
@@ -187,7 +188,7 @@ def test_later_wins_and_departures_are_listed():
         ("-m experiment=lam agent=iql", "no run of this sweep reads it"),
         ("agent=ppo", "choose from"),
         ("env=puzzle", "puzzle-4x5"),
-        ("env.name=visual-cube-single-play-v0", "did you mean cube-single-play-v0"),
+        ("env.name=cube-singel-play-v0", "did you mean cube-single-play-v0"),
         ("train.device=tpu" if jax.default_backend() != "tpu" else "train.device=gpu", "JAX cannot find"),
         ("train.devices=64", "finds only"),
         ("seed=0,1", "add -m"),
