@@ -55,7 +55,9 @@ def test_the_pools_derivative_is_that_of_flax_even_where_pixels_tie(images):
     np.testing.assert_array_equal(pooled_gradient(max_pool, images), pooled_gradient(flax_pool, images))
 
 
-def test_the_encoder_and_its_gradient_are_those_of_flaxs_own_layers():
+def test_the_encoder_and_its_gradient_are_those_of_flaxs_own_layers(monkeypatch):
+    monkeypatch.setattr("transitive_rl.networks.image_kernels.BLOCK_PIXELS", 128)  # Two blocks.
+
     def plain(params, frames):
         def convolve(name, images):
             own = {part: params[f"{name}_{part}"] for part in ("kernel", "bias")}

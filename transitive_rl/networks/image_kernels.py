@@ -1,14 +1,27 @@
-"""The two operations of the image encoder, on [batch, height, width, channels]."""
+"""The operations of the image encoder, on [batch, height, width, channels]."""
 
 import itertools
+import math
+from collections.abc import Callable
 from functools import partial
 
 import jax
 import jax.numpy as jnp
 from flax import linen as nn
 from jax import Array
+from jax.extend.backend import get_default_device
 
 LANES = 8
+BLOCK_PIXELS = 2**15
+
+
+def in_blocks(function: Callable[[Array], Array], images: Array) -> Array:
+    """A CPU takes a few images at a time, so that their layers stay in its cache."""
+    batch, height, width, channels = images.shape
+    size = math.gcd(batch, BLOCK_PIXELS // (height * width))
+    if size == batch or get_default_device().platform != "cpu":
+        return function(images)
+    return jnp.reshape(jax.lax.map(function, images.reshape(-1, size, height, width, channels)), (batch, -1))
 
 
 def convolve(images: Array, kernel: Array, mixed: bool) -> Array:

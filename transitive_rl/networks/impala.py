@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -10,11 +11,16 @@ from jax import Array
 
 from transitive_rl.envs.spaces import is_frames
 from transitive_rl.networks import kernels
-from transitive_rl.networks.image_kernels import convolve, max_pool
+from transitive_rl.networks.image_kernels import convolve, in_blocks, max_pool
 from transitive_rl.networks.mlp import Linear
 
 STAGES = (1, 2, 2)  # The channels of each, relative to the first's. Each halves the height and the width.
 CONVOLUTIONS = 3 * len(STAGES)
+
+
+class Weights(NamedTuple):
+    kernel: Array
+    bias: Array
 
 
 class Impala(nn.Module):
@@ -26,20 +32,29 @@ class Impala(nn.Module):
 
     @nn.compact
     def __call__(self, frames: Array) -> Array:
-        images = frames.astype(jnp.float32) / 255
+        stages, channels = [], frames.shape[-1]
         for stage, factor in enumerate(STAGES):
-            layer = partial(self._convolution, factor * self.channels)
-            images = layer(f"entry_{stage}", images, pools=True)
-            images += layer(f"second_{stage}", jax.nn.relu(layer(f"first_{stage}", jax.nn.relu(images))))
+            width = factor * self.channels
+            inputs = {"entry": channels, "first": width, "second": width}
+            stages.append([self._weights(f"{name}_{stage}", size, width) for name, size in inputs.items()])
+            channels = width
         last = Linear(self.size, partial(kernels.product, mixed=self.mixed), name="output")
-        products, bias = last(jax.nn.relu(images).reshape(len(images), -1))
+        products, bias = last(in_blocks(partial(_features, stages, self.mixed), frames))
         return jax.nn.gelu(products + bias)
 
-    def _convolution(self, channels: int, name: str, images: Array, pools: bool = False) -> Array:
-        """A bias does not change which pixel is the largest, so it is added to the pooled image, which is smaller."""
-        kernel = self.param(f"{name}_kernel", nn.initializers.glorot_uniform(), (3, 3, images.shape[-1], channels))
-        products = convolve(images, kernel, self.mixed)
-        return (max_pool(products) if pools else products) + self.param(f"{name}_bias", nn.initializers.zeros, channels)
+    def _weights(self, name: str, inputs: int, outputs: int) -> Weights:
+        kernel = self.param(f"{name}_kernel", nn.initializers.glorot_uniform(), (3, 3, inputs, outputs))
+        return Weights(kernel, self.param(f"{name}_bias", nn.initializers.zeros, outputs))
+
+
+def _features(stages: list[list[Weights]], mixed: bool, frames: Array) -> Array:
+    images = frames.astype(jnp.float32) / 255
+    for entry, first, second in stages:
+        # A bias does not change which pixel is the largest, so it is added to the pooled image, which is smaller.
+        images = max_pool(convolve(images, entry.kernel, mixed)) + entry.bias
+        hidden = convolve(jax.nn.relu(images), first.kernel, mixed) + first.bias
+        images += convolve(jax.nn.relu(hidden), second.kernel, mixed) + second.bias
+    return jax.nn.relu(images).reshape(len(images), -1)
 
 
 class OnFrames(nn.Module):
