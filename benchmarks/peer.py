@@ -34,11 +34,7 @@ class Peer:
 
     def prepare_iql(self, config: Config) -> None:
         """OGBench's GCIQL on frames, set up like `config`."""
-        layers = [config.network.width] * config.network.depth
-        settings = {
-            "batch_size": config.train.batch_size,
-            "actor_hidden_dims": layers,
-            "value_hidden_dims": layers,
+        settings = _sizes(config) | {
             "encoder": "impala_small",
             "actor_loss": config.policy.kind,
             "discrete": config.env.name.startswith("powderworld"),
@@ -48,11 +44,7 @@ class Peer:
 
     def prepare_trl(self, config: Config) -> None:
         """The authors' TRL, set up like `config`."""
-        layers = [config.network.width] * config.network.depth
-        settings = {
-            "batch_size": config.train.batch_size,
-            "actor_hidden_dims": layers,
-            "value_hidden_dims": layers,
+        settings = _sizes(config) | {
             "discount": config.agent.discount,
             "lam": config.agent.lam,
             "oracle_distill": not config.env.name.startswith("pointmaze"),
@@ -78,3 +70,8 @@ class Peer:
     def __exit__(self, *_: object) -> None:
         self._process.communicate()
         self._log.close()
+
+
+def _sizes(config: Config) -> dict[str, Any]:
+    layers = [config.network.width] * config.network.depth
+    return {"batch_size": config.train.batch_size, "actor_hidden_dims": layers, "value_hidden_dims": layers}

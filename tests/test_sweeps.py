@@ -49,7 +49,7 @@ def test_the_other_presets():
     assert [job.config.agent.expectile for job in expand(["experiment=expectile"])] == [0.5, 0.6, 0.7, 0.8, 0.9]
     assert len(expand(["experiment=lam", "agent.lam=0,1", "env=glob(puzzle-4x*)"])) == 6
     assert len({job.config.env.name for job in expand(["experiment=standard", "agent=trl", "seed=0"])}) == 10
-    assert len(labels("experiment=standard", "env=scene", "seed=0")) == 8
+    assert len(labels("experiment=standard", "env=scene", "seed=0")) == 9
     jobs = expand(["experiment=subgoals", "budget=desktop", "env=pointmaze-giant,humanoidmaze-giant", "seed=0"])
     assert sorted(job.config.policy.subgoal_steps for job in jobs) == [25] * 4 + [60] * 4
     agents = [job.config.agent for job in expand(["experiment=ablations", "env=antmaze-large,scene", "seed=0"])]

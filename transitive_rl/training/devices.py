@@ -1,7 +1,6 @@
 """The devices that a run computes on."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -44,8 +43,8 @@ def bytes_for_a_run(config: Config, state_shapes: Any, devices: int) -> float:
     return 1.25 * state + 12 * units * config.train.batch_size / devices
 
 
-def memory_of(device: jax.Device, host_memory: Callable[[], int] | None = None) -> int:
-    return (device.memory_stats() or {}).get("bytes_limit") or (host_memory or free_memory)()
+def memory_of(device: jax.Device) -> int:
+    return (device.memory_stats() or {}).get("bytes_limit") or free_memory()
 
 
 def refuse_if_too_large(config: Config, state_shapes: Any, devices: list[jax.Device]) -> None:

@@ -15,6 +15,7 @@ from transitive_rl.agents.checks import unused_settings
 from transitive_rl.config import Config
 from transitive_rl.console import say
 from transitive_rl.datasets.parts import in_parts
+from transitive_rl.datasets.shards import Shard
 from transitive_rl.datasets.sources import TrainingData, obtain, open_data
 from transitive_rl.datasets.window import MAX_ROWS, shards_held
 from transitive_rl.errors import UserError
@@ -60,16 +61,19 @@ class Setup:
         return self._streamable(obtain(self._given, self._summary), self._summary)
 
     def _streamable(self, data: TrainingData, summary: dict[str, Any]) -> TrainingData:
-        """By the memory that the machine has, and not what is free, so that the runs of a sweep all do alike."""
-        if "dataset" in summary:
-            cuts = summary["dataset"].get("in_parts")
-        else:
-            shards, device = data.files.shards, self.devices[0]
-            held = shards_held(shards, self._given.data.window, [0])
-            copies = sum(held) + (max(held.in_transit, 1) if device.platform == "cpu" else 0)
-            needed = copies * max(shard.bytes for shard in shards)
-            cuts = data.spaces.frame and needed > USABLE_MEMORY * min(memory_of(device, total_memory), total_memory())
+        """A run that has begun goes on with its data as it was."""
+        recorded = summary.get("dataset")
+        cuts = recorded.get("in_parts") if recorded else data.spaces.frame and not self._holds(data.files.shards)
         return replace(data, files=in_parts(data.files)) if cuts else data
+
+    def _holds(self, shards: Sequence[Shard]) -> bool:
+        """By the memory that the machine has, and not what is free, so that the runs of a sweep all do alike."""
+        held = shards_held(shards, self._given.data.window, [0])
+        if self.devices[0].platform == "cpu":
+            copies, memory = sum(held) + max(held.in_transit, 1), total_memory()
+        else:
+            copies, memory = sum(held), min(memory_of(self.devices[0]), total_memory())
+        return copies * max(shard.bytes for shard in shards) <= USABLE_MEMORY * memory
 
     def admits(self, config: Config, summary: dict[str, Any]) -> bool:
         """A resumed run may be bound to another precision, to older generated data, or to its origin's actions."""
