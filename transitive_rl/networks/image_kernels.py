@@ -11,7 +11,7 @@ from flax import linen as nn
 from jax import Array
 from jax.extend.backend import get_default_device
 
-LANES = 8
+LANES = 4
 BLOCK_PIXELS = 2**15
 
 
