@@ -20,6 +20,7 @@ from transitive_rl.agents.actor import Actor, Player
 from transitive_rl.agents.algorithm import build_agent
 from transitive_rl.cli.compose import compose_config
 from transitive_rl.cli.data import main as data_command
+from transitive_rl.cli.train import main as train_command
 from transitive_rl.datasets.crops import cropped
 from transitive_rl.datasets.shards import index_trajectories
 from transitive_rl.datasets.sources import obtain
@@ -232,10 +233,12 @@ def test_the_arms_floor_is_that_of_mujoco_3_1_6():
     assert model.tex_data.sum() == 31_177_204
 
 
-def test_a_missing_renderer_is_named_before_any_data_is_read(tmp_path, monkeypatch):
+@pytest.mark.parametrize("sweep", [[], ["-m", "seed=0,1"]])
+def test_a_missing_renderer_is_named_before_any_data_is_read(sweep, tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("MUJOCO_GL", "disable")
-    with pytest.raises(UserError, match="MUJOCO_GL=egl"):
-        train(load_config(["env.name=visual-scene-play-v0", "data.path=absent.npz", f"run_dir={tmp_path}"]))
+    with pytest.raises(SystemExit):
+        train_command([*sweep, "env.name=visual-scene-play-v0", "data.path=absent.npz", f"sweep_dir={tmp_path}"])
+    assert "MUJOCO_GL=egl" in capsys.readouterr().err
 
 
 class Filmed:

@@ -57,7 +57,7 @@ def train_jobs(jobs: Sequence[Job], launcher: Launcher) -> None:
     damage: dict[Path, str] = {}
     unfinished = _unfinished(jobs, damage)
     data_of = partial(_data_of, {})
-    _check(_not_taken(unfinished), data_of, check_devices=launcher.runs_here)
+    _check(_not_taken(unfinished), data_of, launcher)
     folders, launch = sorted({job.note_file.parent for job in jobs}), launcher.new_launch()
     with ExitStack() as while_running:
         with ExitStack() as while_choosing:  # So that two commands at once cannot both queue a run.
@@ -131,7 +131,7 @@ def _data_of(known: dict[str, TrainingData], job: Job) -> TrainingData:
     return known[key]
 
 
-def _check(jobs: Sequence[Job], data_of: Callable[[Job], TrainingData], check_devices: bool) -> None:
+def _check(jobs: Sequence[Job], data_of: Callable[[Job], TrainingData], launcher: Launcher) -> None:
     """What a config's own validation cannot see."""
     if not jobs:
         return
@@ -148,7 +148,9 @@ def _check(jobs: Sequence[Job], data_of: Callable[[Job], TrainingData], check_de
         if train.init_from and not job.run.summary_file.exists():
             describe_origin(train.init_from)
             check_fit(config)
-        if check_devices:
+        if config.eval.episodes and not launcher.is_slurm:  # A login node need not be able to render.
+            config.environment.check_simulator()
+        if launcher.runs_here:
             find_devices(train)
         elif train.devices != "all":
             train.check_split(train.devices)
