@@ -11,6 +11,7 @@ os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
 gc.set_threshold(100_000)  # As the commands do.
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("quick")
+WORTH_CACHING = 0.25  # Seconds. To store a program, JAX scans its whole cache, which costs more than a small one does.
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -27,7 +28,7 @@ def private_environment(tmp_path_factory):
         NETRC=str(home / "netrc"),
         JAX_COMPILATION_CACHE_DIR=str(home / "xla"),
         JAX_COMPILATION_CACHE_MAX_SIZE=str(2**30),
-        JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS="0.05",
+        JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS=str(WORTH_CACHING),
         COLUMNS="200",
     )
     os.environ.pop("WANDB_API_KEY", None)
@@ -35,7 +36,7 @@ def private_environment(tmp_path_factory):
 
     jax.config.update("jax_compilation_cache_dir", str(home / "xla"))
     jax.config.update("jax_compilation_cache_max_size", 2**30)
-    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", WORTH_CACHING)
 
 
 @pytest.fixture
