@@ -1,6 +1,7 @@
 """From runs to what a paper shows: tidy data, chosen settings, the table and the figures."""
 
 import io
+import json
 import re
 import shlex
 
@@ -23,7 +24,9 @@ from transitive_rl.analysis.runs import find_runs
 from transitive_rl.analysis.selection import Selection
 from transitive_rl.analysis.setting_figures import heat_map, success_by_n
 from transitive_rl.analysis.style import PAPER_STYLE, Style
+from transitive_rl.analysis.value_figures import distances
 from transitive_rl.cli import compare, evaluate, status, train
+from transitive_rl.evaluation.value_plots import draw_values
 
 # Success of seeds 0 to 3. Seeds 0 and 1 prefer the setting that is worse on the others.
 GRID = {
@@ -145,6 +148,20 @@ def test_the_table_of_tasks_and_methods(tmp_path):
     ]
     assert r"mean & -- & \textbf{45} & 40 & -- \\" in table.as_latex()
     assert all(text in table.as_latex() for text in ("(a) provisional", "(b) quoted at second hand", "generated rows"))
+
+
+@pytest.mark.parametrize(("correlation", "panels"), [(None, 1), (0.5, 2)])
+def test_a_puzzles_pictures_have_no_empty_panel(correlation, panels, tmp_path, monkeypatch):
+    bands = [{"true": presses, "learned": 30 * presses, "rank_correlation": correlation} for presses in (1, 2)]
+    values, drawn = {"unit": "presses", "bands": bands}, []
+    (run,) = record(tmp_path, "env=puzzle-3x3", [[0.5]])
+    run.values_file(1200).parent.mkdir(exist_ok=True)
+    run.values_file(1200).write_text(json.dumps(values))
+    report = build_report(group_runs(find_runs([tmp_path])))
+    drawn.append(distances(report.panels, Style(report.methods, None)).figure)
+    monkeypatch.setattr(Figure, "savefig", lambda figure, *_, **__: drawn.append(figure))
+    draw_values(values, "", tmp_path / "values.png")
+    assert [len(figure.axes) for figure in drawn] == [panels, panels]
 
 
 def test_the_figures_show_the_scores(grid):

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 
 from transitive_rl.analysis.grouping import Group, Panel
 from transitive_rl.analysis.style import Drawing, Style, add_legend, title_of
-from transitive_rl.evaluation.value_plots import band_values, draw_map, label_distance_axes
+from transitive_rl.evaluation.value_plots import band_values, draw_map, is_measured, label_distance_axes
 
 Diagnosed = list[tuple[Group, list[dict[str, Any]]]]  # With a record for each seed.
 AGREEMENTS = {"distance_error": "mean absolute error (steps)", "rank_correlation": "rank correlation"}
@@ -17,15 +17,16 @@ AGREEMENTS = {"distance_error": "mean absolute error (steps)", "rank_correlation
 def distances(panels: Sequence[Panel], style: Style) -> Drawing | None:
     if not (shown := [(panel, diagnosed) for panel in panels if (diagnosed := _diagnosed(panel))]):
         return None
-    figure, cells, _ = style.grid([title_of(panel) for panel, _ in shown for _ in range(2)], 1.9, least_width=3)
+    plots = [(panel, diagnosed, name) for panel, diagnosed in shown for name in _measures(diagnosed[0][1][0])]
+    figure, cells, _ = style.grid([title_of(panel) for panel, _, _ in plots], 1.9, least_width=3)
     entries: dict[str, Any] = {}
-    for (_, diagnosed), learned, agreement in zip(shown, cells[::2], cells[1::2], strict=True):
-        unit = diagnosed[0][1][0]["unit"]
-        name = "distance_error" if unit == "steps" else "rank_correlation"
-        entries |= _draw_bands(learned, diagnosed, "learned", style)
-        label_distance_axes(learned, unit, band_values(diagnosed[0][1][0], "true").max())
-        _draw_bands(agreement, diagnosed, name, style)
-        agreement.set(xlabel=f"true distance ({unit})", ylabel=AGREEMENTS[name])
+    for (_, diagnosed, name), axes in zip(plots, cells, strict=True):
+        first = diagnosed[0][1][0]
+        entries |= _draw_bands(axes, diagnosed, name, style)
+        if name == "learned":
+            label_distance_axes(axes, first["unit"], band_values(first, "true").max())
+        else:
+            axes.set(xlabel=f"true distance ({first['unit']})", ylabel=AGREEMENTS[name])
     add_legend(figure, entries)
     caption = "Learned distance, the logarithm of Q to the base gamma, against the true one, averaged over seeds."
     has_exact = any(diagnosed[0][1][0]["unit"] == "steps" for _, diagnosed in shown)
@@ -35,6 +36,11 @@ def distances(panels: Sequence[Panel], style: Style) -> Drawing | None:
 def _diagnosed(panel: Panel) -> Diagnosed:
     found = [(group, [record for run in group.scored if (record := run.last_values())]) for group in panel.groups]
     return [(group, records) for group, records in found if records]
+
+
+def _measures(record: dict[str, Any]) -> list[str]:
+    agreement = "distance_error" if record["unit"] == "steps" else "rank_correlation"
+    return ["learned", agreement] if is_measured(record, agreement) else ["learned"]
 
 
 def _draw_bands(axes: Axes, diagnosed: Diagnosed, name: str, style: Style) -> dict[str, Any]:

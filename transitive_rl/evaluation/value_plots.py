@@ -18,18 +18,19 @@ def draw_values(record: dict[str, Any], title: str, path: Path) -> None:
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(9.5, 3.8), layout="constrained")
-    curve, side = figure.subplots(1, 2)
+    has_side = "map" in record or is_measured(record, "rank_correlation")
+    curve, *sides = figure.subplots(1, 1 + has_side, squeeze=False)[0]
     true = band_values(record, "true")
     curve.plot(true, band_values(record, "learned"), "o-")
     label_distance_axes(curve, record["unit"], true.max())
     if record["unit"] == "steps":
         curve.legend(frameon=False)
     if "map" in record:
-        image = draw_map(side, record["map"], np.array(record["map"]["distance"], float))
+        image = draw_map(sides[0], record["map"], np.array(record["map"]["distance"], float))
         figure.colorbar(image, label="learned steps to the star")
-    else:
-        side.plot(true, band_values(record, "rank_correlation"), "o-")
-        side.set(xlabel=curve.get_xlabel(), ylabel="rank correlation within the band", ylim=(-1, 1))
+    elif sides:
+        sides[0].plot(true, band_values(record, "rank_correlation"), "o-")
+        sides[0].set(xlabel=curve.get_xlabel(), ylabel="rank correlation within the band", ylim=(-1, 1))
     figure.suptitle(title, parse_math=False, fontsize=11)
     with atomic_writer(path) as file:
         figure.savefig(file, format="png", dpi=110)
@@ -38,6 +39,11 @@ def draw_values(record: dict[str, Any], title: str, path: Path) -> None:
 def band_values(record: dict[str, Any], name: str) -> np.ndarray:
     """NaN where it is not defined."""
     return np.array([band[name] for band in record["bands"]], float)
+
+
+def is_measured(record: dict[str, Any], name: str) -> bool:
+    """On a small board each band holds one number of presses, and so has no correlation."""
+    return bool(np.isfinite(band_values(record, name)).any())
 
 
 def label_distance_axes(axes: "Axes", unit: str, farthest: float) -> None:
