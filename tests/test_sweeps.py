@@ -3,6 +3,7 @@ import signal
 import subprocess
 import sys
 from collections import Counter
+from importlib import resources
 
 import psutil
 import pytest
@@ -40,6 +41,13 @@ def test_td_n_runs_each_method_once_for_each_seed():
         == [("TRL", 0), ("MC", 0), ("TD-3", 0)]
     )
     assert labels("experiment=td_n", "agent=mc") == [("MC", 0)]
+
+
+def test_all_agents_has_every_agent_on_one_budget():
+    configs = [job.config for job in expand(["experiment=all_agents", "env=puzzle-3x3", "budget=desktop", "seed=0"])]
+    files = resources.files("transitive_rl.configs").joinpath("agent").iterdir()
+    assert sorted(f"{config.agent.name}.yaml" for config in configs) == sorted(file.name for file in files)
+    assert len({(config.train.steps, config.train.batch_size, config.network.width) for config in configs}) == 1
 
 
 def test_the_other_presets():
