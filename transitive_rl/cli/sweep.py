@@ -105,7 +105,8 @@ def _not_taken(jobs: Sequence[Job]) -> list[Job]:
 
 def _say_counts(runs: int, pending: int, taken: int, damaged: int) -> None:
     more = f", {damaged} damaged" if damaged else ""
-    say(f"{runs} runs: {runs - pending - taken - damaged} finished, {pending} to do{more}")
+    finished = runs - pending - taken - damaged
+    say(f"{runs} {'run' if runs == 1 else 'runs'}: {finished} finished, {pending} to do{more}")
     if taken:
         say(f"{taken} are in Slurm's queue or training in other processes, and are left to them")
 
