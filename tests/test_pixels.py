@@ -81,6 +81,26 @@ def test_the_encoder_and_its_gradient_are_those_of_flaxs_own_layers(monkeypatch)
     jax.tree.map(partial(np.testing.assert_allclose, rtol=1e-3, atol=1e-5), ours, theirs)
 
 
+@pytest.mark.parametrize("network", ["critic", "policy"])
+def test_with_goal_gaps_an_encoder_sees_the_goal_minus_the_state(network):
+    random = np.random.default_rng(0)
+    states, gaps = random.integers(0, 128, (2, 2, 8 * 8), np.uint8)
+    spaces = Spaces(64, 2, (), first_choice=0, frame=(8, 8, 1))
+
+    def outputs(goal_gaps, goals):
+        config = load_config([POWDER, "network.depth=1", "network.width=4", "network.channels=2"])
+        agent = build_agent(config.changed({"network.goal_gaps": goal_gaps}), spaces)
+        module = agent.critic if network == "critic" else agent.policy.network
+        inputs = (states, goals, np.eye(2, dtype=np.float32))[: 3 if network == "critic" else 2]
+        shapes, random = jax.eval_shape(module.init, jax.random.key(0), *inputs), np.random.default_rng(1)
+        params = jax.tree.map(lambda leaf: np.float32(random.normal(0, 0.3, leaf.shape)), shapes)
+        return jax.jit(module.apply)(params, *inputs)
+
+    with_gaps = outputs(True, states + gaps)
+    np.testing.assert_allclose(with_gaps, outputs(False, gaps), atol=1e-5)
+    assert np.ptp(with_gaps, axis=-1 if network == "critic" else 0).min() > 1e-3
+
+
 def test_a_crop_shifts_all_frames_of_a_sample_alike_by_up_to_three_pixels():
     frames = np.random.default_rng(0).integers(0, 256, (2, 8, 8, 2), np.uint8)
     dataset = dataset_of([2])._replace(states=jnp.asarray(frames.reshape(2, -1)))

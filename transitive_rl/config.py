@@ -240,7 +240,6 @@ class Config(Settings):
                 "env.goals=state": self.env.goals == "state",
                 "network.channels=16, or another number": network.channels,
                 "network.standardize=false": not network.standardize,
-                "network.goal_gaps=false": not network.goal_gaps,
                 "data.cut_jumps=false": not self.data.cut_jumps,
                 "policy.subgoal_steps=null": not self.policy.subgoal_steps,
                 "eval.planner=none": not self.plans_over,

@@ -58,25 +58,26 @@ class Networks:
 
     def __init__(self, config: Config, spaces: Spaces) -> None:
         self._config, self._mixed, self._frame = config.network, config.train.precision == "mixed", spaces.frame
-        self._compared = spaces.goal_columns if config.network.goal_gaps else ()
+        self._compared = spaces.goal_columns if config.network.goal_gaps and not spaces.frame else ()
         self._steered = spaces.goal_columns if config.policy.subgoal_steps else ()
         self._classes, self._policy_width = module_classes(config), config.policy.width or config.network.width
         _check_options(config)
 
     def plain(self, outputs: int, compares: bool = False, **keywords: Any) -> nn.Module:
         """For values, encoders and models."""
-        return self._seeing(partial(self._network, outputs, compares), outputs, self._config.width, **keywords)
+        network = partial(self._network, outputs, compares)
+        return self._seeing(network, outputs, self._config.width, compares, **keywords)
 
     def policy(self, outputs: int, compares: bool = True, starts_small: bool = True) -> nn.Module:
         sizes = {"width": self._policy_width, "output_variance": SMALL_OUTPUT if starts_small else 1.0}
         body = partial(self._make, self._classes["policy.body"], **sizes)
         network = partial(Network, body, outputs, self._mixed, self._compared if compares else (), self._steered)
-        return self._seeing(network, outputs, self._policy_width)
+        return self._seeing(network, outputs, self._policy_width, compares)
 
     def ensemble(self, compares: bool = True) -> nn.Module:
         """Of plain networks with one output. They share one encoder of frames."""
         members = partial(Ensemble, partial(self._network, 1, compares), self._config.members)
-        return self._seeing(members, 1, self._config.width)
+        return self._seeing(members, 1, self._config.width, compares)
 
     def critic(self) -> nn.Module:
         """On states, goals and actions. Unlike `ensemble`, it is of the kind that `network.critic` names."""
@@ -89,11 +90,13 @@ class Networks:
         body = partial(self._make, self._classes["network.body"])
         return Network(body, outputs, self._mixed, self._compared if compares else (), **keywords)
 
-    def _seeing(self, head: Callable[..., nn.Module], outputs: int, width: int, **keywords: Any) -> nn.Module:
+    def _seeing(
+        self, head: Callable[..., nn.Module], outputs: int, width: int, compares: bool, **keywords: Any
+    ) -> nn.Module:
         if not self._config.channels:
             return head(**keywords)
         encoder = partial(Impala, self._config.channels, width, self._mixed)
-        return OnFrames(self._frame, encoder, head, outputs, **keywords)
+        return OnFrames(self._frame, encoder, head, outputs, compares and self._config.goal_gaps, **keywords)
 
     def _make(self, kind: type[nn.Module], **given: Any) -> nn.Module:
         """A module gets the values that it has fields for."""

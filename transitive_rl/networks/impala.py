@@ -29,6 +29,7 @@ class Impala(nn.Module):
     channels: int
     size: int
     mixed: bool = False
+    gaps: bool = False  # The channels are a state's and then a goal's, and it sees the state and goal − state.
 
     @nn.compact
     def __call__(self, frames: Array) -> Array:
@@ -39,7 +40,7 @@ class Impala(nn.Module):
             stages.append([self._weights(f"{name}_{stage}", size, width) for name, size in inputs.items()])
             channels = width
         last = Linear(self.size, partial(kernels.product, mixed=self.mixed), name="output")
-        products, bias = last(in_blocks(partial(_features, stages, self.mixed), frames))
+        products, bias = last(in_blocks(partial(_features, stages, self.mixed, self.gaps), frames))
         return jax.nn.gelu(products + bias)
 
     def _weights(self, name: str, inputs: int, outputs: int) -> Weights:
@@ -47,8 +48,11 @@ class Impala(nn.Module):
         return Weights(kernel, self.param(f"{name}_bias", nn.initializers.zeros, outputs))
 
 
-def _features(stages: list[list[Weights]], mixed: bool, frames: Array) -> Array:
+def _features(stages: list[list[Weights]], mixed: bool, gaps: bool, frames: Array) -> Array:
     images = frames.astype(jnp.float32) / 255
+    if gaps:
+        states, goals = jnp.split(images, 2, axis=-1)
+        images = jnp.concatenate([states, goals - states], axis=-1)
     for entry, first, second in stages:
         # A bias does not change which pixel is the largest, so it is added to the pooled image, which is smaller.
         images = max_pool(convolve(images, entry.kernel, mixed)) + entry.bias
@@ -64,9 +68,11 @@ class OnFrames(nn.Module):
     encoder: Callable[..., nn.Module]
     head: Callable[..., nn.Module]
     outputs: int
+    gaps: bool = False
 
     @nn.compact
     def __call__(self, *inputs: Array) -> Array:
         frames = [part.reshape(len(part), *self.frame) for part in inputs if is_frames(part) and part.size]
-        codes = [self.encoder(name="encoder")(jnp.concatenate(frames, axis=-1))] if frames else []
+        encoder = partial(self.encoder, gaps=self.gaps and len(frames) == 2, name="encoder")
+        codes = [encoder()(jnp.concatenate(frames, axis=-1))] if frames else []
         return jnp.asarray(self.head(name="head")(*codes, *(part for part in inputs if not is_frames(part))))
