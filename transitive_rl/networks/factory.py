@@ -58,7 +58,7 @@ class Networks:
 
     def __init__(self, config: Config, spaces: Spaces) -> None:
         self._config, self._mixed, self._frame = config.network, config.train.precision == "mixed", spaces.frame
-        self._compared = spaces.goal_columns if config.network.goal_gaps and not spaces.frame else ()
+        self._compared = spaces.goal_columns if config.network.goal_gaps else ()
         self._steered = spaces.goal_columns if config.policy.subgoal_steps else ()
         self._classes, self._policy_width = module_classes(config), config.policy.width or config.network.width
         _check_options(config)
