@@ -213,7 +213,7 @@ def test_the_manuals_path_from_a_sweep_to_the_table_and_figure(tmp_path, monkeyp
     damaged = transitive_rl.load_results(first[0], evaluation=second[2:])
     assert damaged["status"].tolist().count("damaged") == 1
     evaluate.main(again)
-    assert "2 evaluations are there already, 1 to do" in capsys.readouterr().err
+    assert "2 evaluations done, 1 to do" in capsys.readouterr().err
     assert [read_json(file) for file in files] == before
 
     monkeypatch.setattr(figures, "drawing_works", lambda *_: [])

@@ -18,6 +18,10 @@ def warn(message: str) -> None:
     notices.print(f"warning: {message}", style="yellow")
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 def listed(seeds: Iterable[int]) -> str:
     seeds = list(seeds)
     consecutive = len(seeds) > 2 and seeds == list(range(seeds[0], seeds[-1] + 1))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from transitive_rl.analysis.notation import LATEX_PACKAGES, latex, latex_table, markdown, printed_length
 from transitive_rl.analysis.report import ALL_TASKS, PROVISIONAL, Report
 from transitive_rl.analysis.statistics import Estimate
+from transitive_rl.console import counted
 
 # TRL's scores in its paper (arXiv 2510.22512), each with where we have it from.
 FROM_FIGURE, SECOND_HAND = "1B rows, read off its figure", "quoted at second hand"
@@ -100,4 +101,4 @@ def _width(headings: Iterable[str]) -> int:
 
 
 def _seed_count(count: int, usual: int) -> str:
-    return "" if count == usual else f"{count} seeds" if count > 1 else "1 seed"
+    return "" if count == usual else counted(count, "seed")

@@ -16,7 +16,7 @@ from hydra.types import HydraContext
 from omegaconf import DictConfig, OmegaConf
 
 from transitive_rl.cli.compose import hydra_errors, own_hydra
-from transitive_rl.console import say
+from transitive_rl.console import counted, say
 from transitive_rl.errors import UserError
 from transitive_rl.hardware import core_count
 from transitive_rl.sweeps import slurm
@@ -70,8 +70,7 @@ class Launcher:
         settings: Any = OmegaConf.to_container(self._config.hydra.launcher, resolve=True)
         del settings["_target_"]
         job_id = slurm.submit(packs, launch.name, settings)
-        jobs = "1 job" if len(packs) == 1 else f"{len(packs)} jobs"
-        say(f"Queued {jobs} under Slurm's id {job_id}; the logs are in {packs[0][0].note_file.parent}")
+        say(f"Queued {counted(len(packs), 'job')} under Slurm's id {job_id}; {_logs(packs)}")
 
     def run(self, packs: Packs) -> None:
         """For the other launchers, after `plan`. It returns when all have ended."""
@@ -80,7 +79,7 @@ class Launcher:
                 run_here(pack)
         elif self._name == "local":
             shares = divide_machine(min(len(packs), self._at_once), self._gpus)
-            say(f"Running {len(packs)} jobs, {len(shares)} at a time; the logs are in {packs[0][0].note_file.parent}")
+            say(f"Running {counted(len(packs), 'job')}, {len(shares)} at a time; {_logs(packs)}")
             run_side_by_side(packs, shares)
         else:
             self._run_in_plugin(packs)
@@ -131,3 +130,7 @@ def _gpu_groups(jobs: Sequence[Job]) -> list[str]:
 
 def _run_numbered(packs: slurm.ScheduledPacks, _: DictConfig) -> None:
     packs(int(HydraConfig.get().job.num))
+
+
+def _logs(packs: Packs) -> str:
+    return f"the logs are in {packs[0][0].note_file.parent}"

@@ -11,7 +11,7 @@ from pathlib import Path
 from transitive_rl.cli.expand import expand, run_key
 from transitive_rl.cli.jax_setup import start_only
 from transitive_rl.cli.launch import Launcher
-from transitive_rl.console import results, say
+from transitive_rl.console import counted, results, say
 from transitive_rl.datasets.shards import refuse_if_too_large
 from transitive_rl.datasets.sources import TrainingData, obtain
 from transitive_rl.errors import Damaged, Interrupted, UserError
@@ -106,7 +106,7 @@ def _not_taken(jobs: Sequence[Job]) -> list[Job]:
 def _say_counts(runs: int, pending: int, taken: int, damaged: int) -> None:
     more = f", {damaged} damaged" if damaged else ""
     finished = runs - pending - taken - damaged
-    say(f"{runs} {'run' if runs == 1 else 'runs'}: {finished} finished, {pending} to do{more}")
+    say(f"{counted(runs, 'run')}: {finished} finished, {pending} to do{more}")
     if taken:
         say(f"{taken} are in Slurm's queue or training in other processes, and are left to them")
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from rich import box
 from rich.table import Table
 
-from transitive_rl.console import notices, results, seeds_text
+from transitive_rl.console import counted, notices, results, seeds_text
 from transitive_rl.errors import UserError
 from transitive_rl.sweeps.job import Job, Note
 from transitive_rl.sweeps.status import STATES, Status, read_status
@@ -53,7 +53,7 @@ def wait_for(look: Callable[[], list[Status]]) -> list[Status]:
         statuses = look()
         if not any(status.state in ("queued", "running") for status in statuses):
             return statuses
-        if (counts := counted(statuses)) != said:
+        if (counts := tally(statuses)) != said:
             notices.print(said := counts)
         time.sleep(pause)
         pause = min(1.2 * pause, 60)  # A cluster's scheduler should not be asked often.
@@ -87,14 +87,14 @@ def print_statuses(statuses: Sequence[Status], every_run: bool = False) -> None:
         name = ", ".join(filter(None, [first.method, first.task if len(tasks) > 1 else "", _seeds([first])]))
         results.print(f"{state}, {name}{more}: {reason}", style=COLOURS[state])
     if hidden:
-        results.print(f"Not shown: {counted([s for row in hidden for s in row])}. `trl-status --all` shows every run.")
-    results.print(counted(statuses))
+        results.print(f"Not shown: {tally([s for row in hidden for s in row])}. `trl-status --all` shows every run.")
+    results.print(tally(statuses))
 
 
-def counted(statuses: Sequence[Status]) -> str:
+def tally(statuses: Sequence[Status]) -> str:
     counts = Counter(status.state for status in statuses)
     parts = ", ".join(f"{counts[state]:,} {state}" for state in STATES if counts[state])
-    return f"{len(statuses):,} {'run' if len(statuses) == 1 else 'runs'}: {parts}"
+    return f"{counted(len(statuses), 'run')}: {parts}"
 
 
 def _merged(statuses: Sequence[Status]) -> list[list[Status]]:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from transitive_rl.console import notices, say
+from transitive_rl.console import counted, notices, say
 from transitive_rl.envs.workers import WorkerError, Workers
 from transitive_rl.errors import Damaged, Interrupted, UserError, plain_message
 from transitive_rl.hardware import core_count, free_memory
@@ -45,10 +45,10 @@ def reevaluate(folder: Path, request: Request) -> bool:
             failures += 1
     if not failures:
         _refuse_unread(request, [task.request for task in [*kept, *tasks]])
-    say(f"{len(finished)} finished runs: {len(kept)} evaluations are there already, {len(tasks)} to do")
+    say(f"{counted(len(finished), 'finished run')}: {counted(len(kept), 'evaluation')} done, {len(tasks)} to do")
     failures += _evaluate_all(tasks, request.options.device) if tasks else 0
     if len(finished) < len(statuses):
-        say(f"{len(statuses) - len(finished)} runs have not finished, and were left out; repeat this once they have")
+        say(f"Left out {counted(len(statuses) - len(finished), 'unfinished run')}; repeat this when all have finished")
     return not failures and len(finished) == len(statuses)
 
 
