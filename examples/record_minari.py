@@ -11,10 +11,13 @@ import gymnasium_robotics
 import minari
 import numpy as np
 
+import transitive_rl
+
 CHANCE_OF_CHANGE = 0.1
 
 env_id, dataset_id, steps = sys.argv[1:]
 gymnasium.register_envs(gymnasium_robotics)
+transitive_rl.mend_robotics()
 warnings.filterwarnings("ignore", module="minari")  # It asks for an author and a link.
 env, random = minari.DataCollector(gymnasium.make(env_id)), np.random.default_rng(0)
 env.action_space.seed(0)

@@ -1,6 +1,8 @@
 """Gymnasium environments, Minari data, and training without a simulator."""
 
 import importlib
+import subprocess
+import sys
 import warnings
 
 import gymnasium
@@ -9,7 +11,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from rooms import Room, walk
-from support import arrays_of, assert_same_state, read_json
+from support import ROOT, arrays_of, assert_same_state, read_json
 
 import transitive_rl
 from transitive_rl.cli.compare import main as compare
@@ -127,6 +129,15 @@ def test_minari_data_trains_as_the_same_rows_in_a_file_do(tmp_path, monkeypatch)
     assert [shard.rows for shard in files.shards] == [112, 112, 96]
     with pytest.raises(transitive_rl.UserError, match="minari download rooms/other-v0"):
         transitive_rl.train(*QUICK, "data.minari=rooms/other-v0", f"run_dir={tmp_path / 'other'}")
+
+
+def test_the_recording_example_and_a_run_on_fetch(tmp_path, monkeypatch):
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path / "minari"))
+    command = [sys.executable, ROOT / "examples/record_minari.py", "FetchReach-v4", "fetch/reach-v0", "100"]
+    assert "Recorded 2 episodes" in subprocess.check_output(command, text=True)
+    fetch = "env.name=gymnasium_robotics:FetchReach-v4", "data.minari=fetch/reach-v0", "agent=bc", "eval.episodes=2"
+    run = transitive_rl.train(*QUICK, *fetch, f"run_dir={tmp_path / 'run'}")
+    assert 0 < run.read_rows()[-1]["eval/length"] <= 50  # Fetch's limit.
 
 
 def unmarked(arrays):

@@ -11,16 +11,27 @@ if TYPE_CHECKING:
     from transitive_rl.api import train
     from transitive_rl.cli.compose import load_config
     from transitive_rl.envs.ogbench.physics import restore_physics
+    from transitive_rl.envs.robotics import mend_robotics
     from transitive_rl.errors import UserError
     from transitive_rl.training.stored import load_agent
 
-__all__ = ["UserError", "load_agent", "load_config", "load_curves", "load_results", "restore_physics", "train"]
+__all__ = [
+    "UserError",
+    "load_agent",
+    "load_config",
+    "load_curves",
+    "load_results",
+    "mend_robotics",
+    "restore_physics",
+    "train",
+]
 _MODULES = {
     "UserError": "errors",
     "load_agent": "training.stored",
     "load_config": "cli.compose",
     "load_curves": "analysis.frames",
     "load_results": "analysis.frames",
+    "mend_robotics": "envs.robotics",
     "restore_physics": "envs.ogbench.physics",
     "train": "api",
 }

@@ -7,6 +7,7 @@ import numpy as np
 
 from transitive_rl.envs.ogbench.physics import restore_physics
 from transitive_rl.envs.protocol import Simulator, Step
+from transitive_rl.envs.robotics import mend_robotics
 from transitive_rl.envs.spaces import Spaces
 from transitive_rl.errors import UserError
 
@@ -31,6 +32,8 @@ class GymSimulator(Simulator):
         import gymnasium
 
         spec, options = pickle.loads(packed)
+        if str(spec.entry_point).startswith("gymnasium_robotics."):
+            mend_robotics()
         self.env = restore_physics(gymnasium.make(spec, disable_env_checker=True, **options))
         self._spaces, self._ends_at_success = spaces, ends_at_success
         self._has_limit = self.env.spec.max_episode_steps is not None
