@@ -27,7 +27,9 @@ def recipe_for(task: Task) -> str:
 def words_of(recipe: str, budget: str, named: Task | None) -> frozenset[str]:
     """What chooses a run's adjustments. `named` is the dataset in `env.name=`."""
     family = "pointmaze" if recipe == "quickstart" else recipe.partition("-")[0]
-    words = {budget, "pixels" if family == "powderworld" or (named and named.frame) else family}
+    words = {budget, "pixels" if named and named.frame else family}
+    if family == "powderworld":
+        words |= {"pixels", family}
     if named:
         words |= {named.behaviour, named.layout, *([] if named.layout in recipe else ["borrowed"])}
     return frozenset(words)

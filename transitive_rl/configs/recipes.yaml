@@ -64,7 +64,7 @@ nearest:
   puzzle: puzzle-4x4
 
 # Changes to the recipe, in this order. A row applies if the run has all of its words: those of its budget, of its
-# recipe's family (or `pixels`), and of the dataset in `env.name=`.
+# recipe's family, and of the dataset in `env.name=`. Frames add `pixels`, which for a visual task replaces the family.
 adjustments:
   # OGBench's settings: for a giant maze that borrows the recipe of a smaller one; for data whose trajectories are too
   # short to contain a task; and for data whose trajectories lead nowhere.
@@ -84,6 +84,10 @@ adjustments:
   laptop puzzle: {data: {source: standard}}
   laptop pixels: &small_encoder {network: {channels: 8}, policy: {goals: {geometric: true}}}
   desktop pixels: *small_encoder
+  desktop powderworld:
+    agent: {discount: 0.97, lam: 0.7}
+    policy: {kind: ddpgbc, alpha: 1.0}
+    network: {goal_gaps: true}
   desktop pointmaze: {policy: {alpha: 0.5, goals: {geometric: true}}}
   desktop humanoidmaze: {data: {source: standard}, policy: {alpha: 0.3, width: 256, goals: {geometric: true}}}
   desktop antmaze:
