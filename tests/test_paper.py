@@ -150,9 +150,9 @@ def test_the_table_of_tasks_and_methods(tmp_path):
     assert all(text in table.as_latex() for text in ("(a) provisional", "(b) quoted at second hand", "generated rows"))
 
 
-@pytest.mark.parametrize(("correlation", "panels"), [(None, 1), (0.5, 2)])
-def test_a_puzzles_pictures_have_no_empty_panel(correlation, panels, tmp_path, monkeypatch):
-    bands = [{"true": presses, "learned": 30 * presses, "rank_correlation": correlation} for presses in (1, 2)]
+@pytest.mark.parametrize(("correlation", "pairs", "panels"), [(None, 30, 1), (0.5, 30, 2), (1.0, 2, 1)])
+def test_a_puzzles_pictures_have_no_empty_panel(correlation, pairs, panels, tmp_path, monkeypatch):
+    bands = [{"true": n, "learned": 30 * n, "pairs": pairs, "rank_correlation": correlation} for n in (1, 2)]
     values, drawn = {"unit": "presses", "bands": bands}, []
     (run,) = record(tmp_path, "env=puzzle-3x3", [[0.5]])
     run.values_file(1200).parent.mkdir(exist_ok=True)

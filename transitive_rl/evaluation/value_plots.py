@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from matplotlib.image import AxesImage
 
 LEARNED_LABEL = "learned distance (steps)"
+FEWEST_PAIRS = 30  # In a band whose correlation is drawn. That of two pairs is always ±1.
 
 
 def draw_values(record: dict[str, Any], title: str, path: Path) -> None:
@@ -37,8 +38,9 @@ def draw_values(record: dict[str, Any], title: str, path: Path) -> None:
 
 
 def band_values(record: dict[str, Any], name: str) -> np.ndarray:
-    """NaN where it is not defined."""
-    return np.array([band[name] for band in record["bands"]], float)
+    """NaN where it is not defined, or would be luck."""
+    fewest = FEWEST_PAIRS if name == "rank_correlation" else 0
+    return np.array([band[name] if band["pairs"] >= fewest else None for band in record["bands"]], float)
 
 
 def is_measured(record: dict[str, Any], name: str) -> bool:
