@@ -156,6 +156,7 @@ def test_the_trainer_teaches_an_ant_and_its_walker_makes_data(tmp_path, capsys):
         (lambda: generate("pointmaze-large-stitch", tmp_path / "x", "--walker", file), "not by a walker"),
         (lambda: generate(*arguments, "--walker", next((tmp_path / "data").glob("*.npz"))), "is not a walker"),
         (lambda: generate(*arguments, "--walker", tmp_path / "newer.npz"), "newer release"),
+        (lambda: generate(*arguments, "--walker", tmp_path / "none.npz"), "leave out --walker"),
         (lambda: main(["train-walker", "ant", "--out", str(file)]), "exists"),
     ]:
         with pytest.raises(SystemExit):

@@ -51,5 +51,7 @@ def load_walker(body: str, path: Path | None = None) -> Walker:
             depth = sum(key.startswith("kernel_") for key in file)
             layers = [(file[f"kernel_{number}"], file[f"bias_{number}"]) for number in range(depth)]
             return Walker(BODIES[body], Network(file["mean"], file["spread"], layers))
+    except FileNotFoundError:
+        raise UserError(f"{path} does not exist; leave out --walker to use the package's own") from None
     except (KeyError, TypeError, ValueError, EOFError, zipfile.BadZipFile):
         raise UserError(f"{path} is damaged, or is not a walker; make one with: trl-data train-walker") from None
